@@ -1,0 +1,1 @@
+"""AMD's low-precision matrix stack, running with no AMD GPU."""

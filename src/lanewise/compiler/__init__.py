@@ -1,0 +1,1 @@
+"""HIP source to code objects and host objects."""

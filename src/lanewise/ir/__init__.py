@@ -1,0 +1,1 @@
+"""Typed values whose operators emit LLVM IR."""

@@ -1,0 +1,1 @@
+"""Code objects, their instructions, and what each instruction means."""

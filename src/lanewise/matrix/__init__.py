@@ -1,0 +1,1 @@
+"""MFMA and WMMA instructions as rows."""

@@ -1,0 +1,1 @@
+"""ROCm's interfaces, translated to the runtime."""

@@ -1,0 +1,1 @@
+"""Devices, modules and launches: the Python API."""

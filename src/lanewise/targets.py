@@ -1,0 +1,55 @@
+"""The chips, as rows. Figures are LLVM's, and those of each target's best-known product."""
+
+from dataclasses import dataclass
+
+from lanewise.errors import UsageError
+
+MAX_WORKGROUP_THREADS = 1024
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Target:
+    name: str
+    product: str
+    generation: int
+    """LLVM's major ISA version, which picks the instruction encodings."""
+    elf_machine: int
+    """EF_AMDGPU_MACH in a code object's header."""
+    wave_sizes: tuple[int, ...]
+    """The compiler's default comes first."""
+    lds_bytes: int
+    compute_units: int
+    waves_per_compute_unit: int = 32
+    workgroup_ids_in_ttmp: bool = False
+
+    @property
+    def wave_size(self) -> int:
+        return self.wave_sizes[0]
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+# fmt: off
+GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=64 << 10,  compute_units=304)
+GFX950  = Target("gfx950",  "Instinct MI355X",   9,  0x4F, (64,),    lds_bytes=160 << 10, compute_units=256)
+GFX1100 = Target("gfx1100", "Radeon RX 7900 XTX", 11, 0x41, (32, 64), lds_bytes=64 << 10,  compute_units=96)
+GFX1201 = Target("gfx1201", "Radeon RX 9070 XT", 12, 0x4E, (32, 64), lds_bytes=64 << 10,  compute_units=64,
+                 workgroup_ids_in_ttmp=True)
+# gfx1250's count of compute units is assumed.
+GFX1250 = Target("gfx1250", "Instinct MI450",    12, 0x49, (32,),    lds_bytes=320 << 10, compute_units=256,
+                 workgroup_ids_in_ttmp=True)
+# fmt: on
+
+TARGETS = (GFX942, GFX950, GFX1100, GFX1201, GFX1250)
+DEFAULT_TARGET = GFX942
+
+
+def find_target(name: str | Target) -> Target:
+    """The target called `name`, in any letter case."""
+    if isinstance(name, Target):
+        return name
+    for target in TARGETS:
+        if target.name == name.strip().lower():
+            return target
+    raise UsageError(f"There is no target {name!r}. The targets are {', '.join(map(str, TARGETS))}.")
