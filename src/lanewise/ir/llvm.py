@@ -1,0 +1,105 @@
+"""IR to machine code, through llvmlite."""
+
+import functools
+import io
+from enum import Enum, auto
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as binding
+
+from lanewise import cache
+from lanewise.ir.module import Module
+from lanewise.ir.text import Machine
+
+# The only outside functions that emitted code may call. Their results are exact, so the same everywhere.
+# LLVM calls the mathematical ones on a CPU that lacks the instruction.
+_EXACT_MATH = ("fma", "floor", "ceil", "trunc", "rint", "sqrt")
+_IMPORTS = {"memcpy", "memmove", "memset", "syscall", *_EXACT_MATH, *(name + "f" for name in _EXACT_MATH)}
+
+
+class Effort(Enum):
+    LIGHT = auto()
+    """Variables to registers and local clean-up. Time grows in proportion to the code."""
+    FULL = auto()
+    """LLVM's O2, without the vectorisers: emitted code is vector code already."""
+
+
+@functools.cache
+def host_machine() -> Machine:
+    features = binding.get_host_cpu_features()
+    triple = binding.get_process_triple()
+    wide = bool(features.get("avx512bw"))
+    arm = triple.startswith(("aarch64", "arm64"))
+    return Machine(
+        triple,
+        binding.get_host_cpu_name(),
+        features.flatten(),
+        vector_bytes=64 if wide else 32 if features.get("avx") else 16,
+        vector_registers=32 if wide or arm else 16,
+        native_half=arm or bool(features.get("f16c")),
+    )
+
+
+def object_code(module: Module, effort: Effort) -> bytes:
+    """A relocatable object, through the disk cache."""
+    return _generate(module, effort, "object")
+
+
+def assembly(module: Module, effort: Effort) -> str:
+    """Assembly text (PTX, for an NVIDIA machine), through the disk cache."""
+    return _generate(module, effort, "assembly").decode()
+
+
+@functools.cache
+def target_machine(machine: Machine) -> Any:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    binding.initialize_native_asmparser()
+    target = binding.Target.from_triple(machine.triple)
+    return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
+
+
+def _generate(module: Module, effort: Effort, form: str) -> bytes:
+    text = str(module)
+
+    def build() -> bytes:
+        backend = target_machine(module.machine)
+        parsed = binding.parse_assembly(text, binding.create_context())
+        parsed.data_layout = str(backend.target_data)
+        parsed.verify()
+        _optimise(parsed, backend, effort)
+        if form == "assembly":
+            return str(backend.emit_assembly(parsed)).encode()
+        code = bytes(backend.emit_object(parsed))
+        _check_imports(code)
+        return code
+
+    return cache.cached(cache.key(form, llvmlite.__version__, repr(module.machine), effort.name, text), build)
+
+
+def _optimise(parsed: Any, backend: Any, effort: Effort) -> None:
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+    tuning.loop_unrolling = False
+    builder = binding.create_pass_builder(backend, tuning)
+    if effort is Effort.FULL:
+        passes = builder.getModulePassManager()
+    else:
+        passes = binding.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_sroa_pass()
+        passes.add_aggressive_dce_pass()
+    passes.run(parsed, builder)
+
+
+def _check_imports(code: bytes) -> None:
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    symbols = ELFFile(io.BytesIO(code)).get_section_by_name(".symtab")
+    assert isinstance(symbols, SymbolTableSection)
+    for symbol in symbols.iter_symbols():
+        if symbol["st_shndx"] == "SHN_UNDEF" and symbol.name and symbol.name not in _IMPORTS:
+            raise RuntimeError(f"Emitted code needs {symbol.name}, whose results depend on the machine.")
