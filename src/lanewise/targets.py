@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lanewise.errors import UsageError
+from lanewise.formats.rows import E4M3, E4M3FNUZ, E5M2, E5M2FNUZ, Format
 
 MAX_WORKGROUP_THREADS = 1024
 
@@ -21,6 +22,9 @@ class Target:
     compute_units: int
     waves_per_compute_unit: int = 32
     workgroup_ids_in_ttmp: bool = False
+    fp8: Format | None = E4M3
+    """What the chip's instructions mean by fp8, if it has any."""
+    bf8: Format | None = E5M2
 
     @property
     def wave_size(self) -> int:
@@ -31,9 +35,11 @@ class Target:
 
 
 # fmt: off
-GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=64 << 10,  compute_units=304)
+GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=64 << 10,  compute_units=304,
+                 fp8=E4M3FNUZ, bf8=E5M2FNUZ)
 GFX950  = Target("gfx950",  "Instinct MI355X",   9,  0x4F, (64,),    lds_bytes=160 << 10, compute_units=256)
-GFX1100 = Target("gfx1100", "Radeon RX 7900 XTX", 11, 0x41, (32, 64), lds_bytes=64 << 10,  compute_units=96)
+GFX1100 = Target("gfx1100", "Radeon RX 7900 XTX", 11, 0x41, (32, 64), lds_bytes=64 << 10,  compute_units=96,
+                 fp8=None, bf8=None)
 GFX1201 = Target("gfx1201", "Radeon RX 9070 XT", 12, 0x4E, (32, 64), lds_bytes=64 << 10,  compute_units=64,
                  workgroup_ids_in_ttmp=True)
 # gfx1250's count of compute units is assumed.
