@@ -1,1 +1,6 @@
 """HIP source to code objects and host objects."""
+
+from lanewise.compiler.device import assemble, compile_device, compile_with_log
+from lanewise.compiler.portable import Output
+
+__all__ = ["Output", "assemble", "compile_device", "compile_with_log"]

@@ -1,0 +1,4 @@
+// What every HIP source sees before its first line, whether or not it includes hip_runtime.h.
+#pragma once
+
+#include <hip/detail/qualifiers.h>

@@ -1,0 +1,81 @@
+"""A user's compiler options. clang's driver interprets them; only their paths matter here."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lanewise import cache
+from lanewise.errors import UsageError
+
+_FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
+_FILE_FLAGS = ("-include", "-imacros")
+JOINABLE_FLAGS = (*_FOLDER_FLAGS, "-D", "-U", "-L", "-l", "-x", "-o", "-MF", "-MT", "-MQ")
+"""Flags whose value may be attached or follow as the next word."""
+SEPARATE_FLAGS = (*_FILE_FLAGS, "-Xclang", "-mllvm", "-Xarch_host", "-Xarch_device", "-Xlinker", "-z", "-u")
+"""Flags whose value is always the next word."""
+_SPELLINGS = {"--include-path": "-I", "--include-directory": "-I", "--include": "-include"}
+
+_OUTPUT_FLAGS = frozenset(
+    ("-o", "-x", "-S", "-E", "-M", "-MM", "-MD", "-MMD", "-MF", "-MT", "-MQ", "-emit-llvm", "-fsyntax-only")
+)
+
+Option = tuple[str, ...]
+"""A flag alone, or a flag and its value."""
+
+
+def split(arguments: Sequence[str]) -> Iterator[Option]:
+    """Group each flag with its value."""
+    if isinstance(arguments, str):
+        raise UsageError(f"Options are a list of strings, such as {arguments.split()!r}, not one string.")
+    words = map(os.fspath, arguments)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if equals and name in _SPELLINGS:
+            yield _SPELLINGS[name], value
+        elif word in JOINABLE_FLAGS or word in SEPARATE_FLAGS or word in _SPELLINGS:
+            following = next(words, None)
+            if following is None:
+                raise UsageError(f"The option {word} needs a value.")
+            yield _SPELLINGS.get(word, word), following
+        elif flag := next((flag for flag in JOINABLE_FLAGS if word.startswith(flag)), None):
+            yield flag, word.removeprefix(flag)
+        elif word:
+            yield (word,)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Options of a cached build, with the paths in them set apart."""
+
+    arguments: tuple[str, ...]
+    """For clang, with absolute paths."""
+    portable: tuple[str, ...]
+    """For the cache key, with no paths."""
+    folders: tuple[Path, ...]
+    """The folders that they name, as the user wrote them."""
+
+    @classmethod
+    def parse(cls, words: Sequence[str]) -> "Options":
+        arguments: list[str] = []
+        portable: list[str] = []
+        folders = []
+        for option in split(words):
+            flag, path = option[0], Path(option[-1])
+            if flag in _OUTPUT_FLAGS or flag.startswith("@"):
+                raise UsageError(f"The option {flag} has no meaning here. `lanewise hipcc` takes it.")
+            if flag in _FOLDER_FLAGS:
+                folders.append(path)
+                arguments += [flag, str(path.absolute())]
+                portable += [flag]
+            elif flag in _FILE_FLAGS and path.is_file():
+                folders.append(path.parent)
+                arguments += [flag, str(path.absolute())]
+                portable += [flag, "./" + path.name]
+            else:
+                arguments += option
+                portable += option
+                # clang lists headers among its dependencies, but not bitcode and the like.
+                if flag == "-Xclang" and path.is_file():
+                    portable[-1] = cache.key(path.read_bytes())
+        return cls(tuple(arguments), tuple(portable), tuple(folders))

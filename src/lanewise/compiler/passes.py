@@ -1,0 +1,87 @@
+"""The flags of clang's two passes over a HIP source, and the link of device code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lanewise.compiler import zig
+from lanewise.compiler.headers import INCLUDE_DIRECTORY
+from lanewise.errors import UsageError
+from lanewise.targets import TARGETS, Target, find_target
+
+DEVICE_TRIPLE = "amdgcn-amd-amdhsa"
+STRICT_FLAGS = ("-Werror=unknown-warning-option", "-Werror=unused-command-line-argument")
+"""Without these, clang only warns of some options that it then ignores."""
+
+
+@dataclass(frozen=True)
+class TargetId:
+    """A target with its feature settings, as in `gfx942:sramecc+:xnack-`."""
+
+    target: Target
+    features: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, text: "str | Target | TargetId") -> "TargetId":
+        if isinstance(text, TargetId):
+            return text
+        name, *features = str(text).strip().lower().split(":")
+        try:
+            return cls(find_target(name), tuple(sorted(features)))
+        except UsageError as error:
+            raise UsageError(f"{error}{_nearest_target(name)}") from None
+
+    def __str__(self) -> str:
+        return ":".join((self.target.name, *self.features))
+
+
+def _nearest_target(name: str) -> str:
+    """A name is gfx, a decimal generation, and two hex digits. A generic one ends after its generation."""
+
+    def number(name: str) -> int:
+        digits, generic, _ = name.removeprefix("gfx").partition("-")
+        return int(digits) << 8 if generic else int(digits[:-2]) << 8 | int(digits[-2:], 16)
+
+    try:
+        wanted = number(name)
+    except ValueError:
+        return ""
+    return f" The nearest is {min(TARGETS, key=lambda target: abs(number(target.name) - wanted))}."
+
+
+def _hip_flags(target: Target, options: Sequence[str]) -> list[str]:
+    """Our headers need two facts for which clang has no macro."""
+    wave_size, version = target.wave_size, "6"
+    for option in options:
+        if option in ("-mwavefrontsize64", "-mno-wavefrontsize64"):
+            wave_size = 64 if option == "-mwavefrontsize64" else target.wave_size
+        elif option.startswith("-mcode-object-version="):
+            version = option.partition("=")[2]
+    return [
+        *("-x", "hip", "-O3", "-nogpulib", "-nogpuinc", "-fdeclspec", "-D__HIP_PLATFORM_AMD__=1"),
+        f"-D__AMDGCN_WAVEFRONT_SIZE__={wave_size}",
+        f"-D__AMDGCN_WAVEFRONT_SIZE={wave_size}",
+        f"-D__LANEWISE_CODE_OBJECT_VERSION__={version}",
+        *("-include", str(INCLUDE_DIRECTORY / "hip/detail/prelude.h")),
+    ]
+
+
+def device_flags(target: TargetId, options: Sequence[str]) -> list[str]:
+    """Our flags and then the user's `options`, which may override them."""
+    return [
+        *_hip_flags(target.target, options),
+        f"--offload-arch={target}",
+        "--offload-device-only",
+        "--no-gpu-bundle-output",
+        "-mprintf-kind=buffered",
+        *options,
+    ]
+
+
+def host_flags(target: TargetId, options: Sequence[str]) -> list[str]:
+    return [*_hip_flags(target.target, options), f"--offload-arch={target}", "--offload-host-only", *options]
+
+
+def link_device(objects: Sequence[Path], output: Path, *flags: str) -> bytes:
+    zig.lld("-shared", "--no-undefined", *flags, *objects, "-o", output)
+    return output.read_bytes()
