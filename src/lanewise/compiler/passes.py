@@ -1,12 +1,13 @@
 """The flags of clang's two passes over a HIP source, and the link of device code."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lanewise.compiler import zig
 from lanewise.compiler.headers import INCLUDE_DIRECTORY
-from lanewise.errors import UsageError
+from lanewise.errors import CompileError, UsageError
 from lanewise.targets import TARGETS, Target, find_target
 
 DEVICE_TRIPLE = "amdgcn-amd-amdhsa"
@@ -80,6 +81,27 @@ def device_flags(target: TargetId, options: Sequence[str]) -> list[str]:
 
 def host_flags(target: TargetId, options: Sequence[str]) -> list[str]:
     return [*_hip_flags(target.target, options), f"--offload-arch={target}", "--offload-host-only", *options]
+
+
+def embedding_flags(bundle: Path) -> list[str]:
+    """Flags with which the host pass holds `bundle` and registers it at start-up."""
+    return ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(bundle)]
+
+
+def refuse_unused_options(source: Path, target: TargetId, options: Sequence[str]) -> None:
+    """Each pass ignores the other's options, so ask the driver to plan both."""
+    flags = [*_hip_flags(target.target, options), f"--offload-arch={target}"]
+    flags += [option for option in options if not option.startswith("-stdlib=")]
+    try:
+        zig.clang("-###", *STRICT_FLAGS, *flags, "-c", source)
+    except CompileError as error:
+        raise CompileError("\n".join(re.findall(r"(?m)^clang: .*", str(error))) or str(error)) from None
+
+
+def merge_logs(logs: Iterable[str]) -> str:
+    """Every pass reads the same source, so most of them say the same."""
+    trimmed = (re.sub(r"(?m)^\d+ warnings? generated.*\n", "", log) for log in logs)
+    return "".join(dict.fromkeys(trimmed))
 
 
 def link_device(objects: Sequence[Path], output: Path, *flags: str) -> bytes:
