@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lanewise.formats.conversion import Rounding as Rounding
     from lanewise.formats.rows import Format as Format
+    from lanewise.runtime.device import Device as Device
 
 # Each public name and its module. A name is imported on first use, so that `import lanewise` is quick.
 _MODULES = {
+    "Device": "runtime.device",
     "Format": "formats.rows",
     "Rounding": "formats.conversion",
 }

@@ -1,0 +1,118 @@
+"""One emulated GPU, as Python programs use it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from lanewise.engines.protocol import Engine
+from lanewise.errors import UsageError
+from lanewise.host.arrays import to_numpy
+from lanewise.isa.code_object import CodeObject
+from lanewise.runtime.memory import DeviceArray
+from lanewise.runtime.module import Module
+from lanewise.runtime.settings import Settings
+from lanewise.targets import Target
+
+if TYPE_CHECKING:
+    from lanewise.checks.profile import KernelProfile
+
+# A kernel's metadata has no parameter types, and debug information does. Later options override this one.
+_KEEP_PARAMETER_TYPES = "-g"
+
+
+class Device:
+    """An AMD GPU of one target. A setting that is left out comes from its LANEWISE_* variable."""
+
+    def __init__(
+        self,
+        target: str | Target | None = None,
+        *,
+        engine: str | None = None,
+        exact: bool | None = None,
+        profile: bool | None = None,
+        threads: int | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._settings = Settings.choose(
+            target=target, engine=engine, exact=exact, profile=profile, threads=threads, timeout=timeout
+        )
+        self._engine, self._profiles = open_engine(self._settings)
+
+    @property
+    def target(self) -> Target:
+        return self._settings.target
+
+    @property
+    def engine(self) -> str:
+        return self._settings.engine
+
+    @property
+    def profiles(self) -> "list[KernelProfile]":
+        """What each launch executed, in order."""
+        if not self._settings.profile:
+            raise UsageError("This device keeps no profiles. Make it with profile=True.")
+        return self._profiles
+
+    def compile(self, source: str, options: Sequence[str] = ()) -> Module:
+        """Compile HIP device code, which needs no include for HIP's types and functions."""
+        from lanewise.compiler import compile_device
+
+        if not isinstance(source, str):
+            raise UsageError(f"The source must be text, not {type(source).__name__}. Read the file first.")
+        if not isinstance(options, str):
+            options = [_KEEP_PARAMETER_TYPES, *options]
+        return self.load(compile_device(source, self.target, options))
+
+    def load(self, path_or_bytes: str | os.PathLike[str] | bytes) -> Module:
+        """Load a code object, or this target's from an offload bundle."""
+        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            data = bytes(path_or_bytes)
+        else:
+            data = read_file(Path(path_or_bytes))
+        return Module(self._engine, CodeObject.read(data, self.target))
+
+    def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
+        """New device memory, which is freed with the result."""
+        array = DeviceArray.allocate(self._engine, shape, dtype)
+        if array.nbytes:
+            self._engine.fill(array.address, b"\0", array.nbytes)
+        return array
+
+    def array(self, values: object) -> DeviceArray:
+        """A copy of a host array in device memory, which is freed with the result."""
+        host = to_numpy(values)
+        array = DeviceArray.allocate(self._engine, host.shape, host.dtype)
+        array.write(host)
+        return array
+
+    def __repr__(self) -> str:
+        return f"<Device {self.target} on {self._engine.describe()}>"
+
+
+def open_engine(settings: Settings) -> "tuple[Engine, list[KernelProfile]]":
+    """The engine, and the list to which it adds a profile of each launch if the settings ask for that."""
+    if settings.engine == "cuda":
+        from lanewise.engines.cuda import CudaEngine
+
+        return CudaEngine(exact=settings.exact, timeout=settings.timeout), []
+
+    from lanewise.engines.cpu import CpuEngine
+
+    if not settings.profile:
+        return CpuEngine(settings.threads, settings.exact, settings.timeout), []
+
+    from lanewise.checks.profile import Profiler
+
+    profiler = Profiler()
+    return CpuEngine(settings.threads, settings.exact, settings.timeout, [profiler]), profiler.profiles
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,0 +1,46 @@
+"""A code object in device memory, and the running of its kernels."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from lanewise.engines.protocol import Engine, HostArray
+from lanewise.host.arrays import address_of
+from lanewise.isa.code_object import CodeObject, Symbol
+from lanewise.isa.launch import Launch
+from lanewise.runtime import printf
+from lanewise.runtime.memory import Owned
+
+
+class Image:
+    def __init__(
+        self, engine: Engine, code_object: CodeObject, write: printf.Writer = printf.write_to_python
+    ) -> None:
+        self.engine = engine
+        self.code_object = code_object
+        self._write = write
+        self._memory = Owned(engine, code_object.image_bytes, "the module's code and variables")
+        self.base = self._memory.address
+        contents = np.frombuffer(code_object.image(self.base), np.uint8)
+        engine.copy(self.base, address_of(contents), contents.nbytes)
+
+    def variable(self, name: str) -> Symbol:
+        """With its address in device memory."""
+        offset, size = self.code_object.variable(name)
+        return Symbol(self.base + offset, size)
+
+    def run(self, launch: Launch, arrays: Sequence[HostArray] = (), any_host_memory: bool = False) -> None:
+        """Run a kernel to its end, and show what it printed, even if it was stopped."""
+        formats = self.code_object.printf_formats
+        if not formats and not printf.is_used_by(launch.kernel):
+            self.engine.run(launch, arrays, any_host_memory=any_host_memory)
+            return
+        buffer = printf.Buffer(self.engine)
+        launch = dataclasses.replace(launch, hidden={**launch.hidden, printf.ARGUMENT: buffer.address})
+        try:
+            self.engine.run(launch, arrays, any_host_memory=any_host_memory)
+        except BaseException:
+            buffer.salvage(formats, self._write)
+            raise
+        buffer.flush(formats, self._write)

@@ -1,0 +1,182 @@
+"""The host's side of device printf, in the format of clang's `-mprintf-kind=buffered`.
+
+The buffer holds the count of bytes used and its own size, as u32, then records. A record has a u32 of
+flags and size, the format or its hash, and the arguments: strings in place, and the rest as 8 bytes.
+"""
+
+import contextlib
+import ctypes
+import functools
+import re
+import struct
+import sys
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from lanewise.engines.protocol import Engine
+from lanewise.errors import KernelError, LanewiseError
+from lanewise.host.arrays import address_of
+from lanewise.isa.kernel import Kernel
+from lanewise.runtime.memory import Owned
+
+ARGUMENT = "hidden_printf_buffer"
+BUFFER_BYTES = 16 << 20
+STDOUT, STDERR = 1, 2
+
+Writer = Callable[[int, bytes], None]
+"""Shows text on STDOUT or STDERR."""
+
+_HEADER = struct.Struct("<II")
+_TO_STDERR, _HASHED_FORMAT, _SIZE_SHIFT = 1, 2, 2
+# A full buffer refuses records without a trace, so one that is this close to full may have lost some.
+_NEARLY_FULL_BYTES = 4096
+_MAX_FIELD_BYTES = 1 << 20
+_CONVERSION = re.compile(
+    rb"%(?P<flags>[-+ #0']*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?"
+    rb"(?P<length>hh|ll|[hljztL]?)(?P<letter>[diuoxXcspfFeEgGaAn%])"
+)
+
+
+def write_to_python(stream: int, text: bytes) -> None:
+    print(
+        text.decode(errors="replace"), end="", file=sys.stderr if stream == STDERR else sys.stdout, flush=True
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _takes_buffer(hidden_arguments: tuple[tuple[object, ...], ...]) -> bool:
+    return any(argument[-1] == ARGUMENT for argument in hidden_arguments)
+
+
+def is_used_by(kernel: Kernel) -> bool:
+    return _takes_buffer(kernel.hidden_arguments)
+
+
+class Buffer:
+    """What one launch prints."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._memory = Owned(engine, BUFFER_BYTES, "the printf buffer")
+        self.address = self._memory.address
+        header = np.array([0, BUFFER_BYTES - _HEADER.size], np.uint32)
+        engine.copy(self.address, address_of(header), header.nbytes)
+
+    def flush(self, formats: Mapping[int, str], write: Writer) -> None:
+        used, capacity = _HEADER.unpack(self._read(self.address, _HEADER.size))
+        records = self._read(self.address + _HEADER.size, min(used, BUFFER_BYTES - _HEADER.size))
+        pending, current = bytearray(), STDOUT
+        try:
+            for stream, text in render(records, formats, self._string_at):
+                if stream != current and pending:
+                    write(current, bytes(pending))
+                    pending.clear()
+                current = stream
+                pending += text
+        finally:
+            if pending:
+                write(current, bytes(pending))
+        if used > capacity - _NEARLY_FULL_BYTES:
+            notice = (
+                f"lanewise: the kernel filled its printf buffer of {BUFFER_BYTES} bytes. The rest is lost.\n"
+            )
+            write(STDERR, notice.encode())
+
+    def salvage(self, formats: Mapping[int, str], write: Writer) -> None:
+        """After a fault, which may have left a record half written or the engine unusable."""
+        with contextlib.suppress(LanewiseError):
+            self.flush(formats, write)
+
+    def _read(self, address: int, size: int) -> bytes:
+        host = np.empty(size, np.uint8)
+        if size:
+            self._engine.copy(address_of(host), address, size)
+        return host.tobytes()
+
+    def _string_at(self, address: int) -> bytes:
+        allocation = self._engine.allocations.find(address)
+        if allocation is None:
+            return b"(string at %#x)" % address if address else b"(null)"
+        return self._read(address, min(allocation.end - address, _MAX_FIELD_BYTES)).partition(b"\0")[0]
+
+
+def render(
+    records: bytes, formats: Mapping[int, str], string_at: Callable[[int], bytes]
+) -> Iterator[tuple[int, bytes]]:
+    """The stream and the text of each record."""
+    position = 0
+    while position < len(records):
+        control = int.from_bytes(records[position : position + 4], "little")
+        size = control >> _SIZE_SHIFT
+        if size < 4:
+            raise KernelError("The printf buffer is corrupt: a record has no size.")
+        record = _Record(records[position + 4 : position + size])
+        if control & _HASHED_FORMAT:
+            known = formats.get(record.word())
+            if known is None:
+                raise KernelError("The printf buffer is corrupt: a record names an unknown format.")
+            text = _format(known.encode(errors="surrogateescape"), record, record.string)
+        else:
+            # clang cannot tell which arguments are strings without the format, so it stores their addresses.
+            text = _format(record.string(), record, lambda: string_at(record.word()))  # noqa: B023
+        yield STDERR if control & _TO_STDERR else STDOUT, text
+        position += size
+
+
+class _Record:
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._position = 0
+
+    def word(self) -> int:
+        return int.from_bytes(self._take(8), "little")
+
+    def string(self) -> bytes:
+        text = self._data[self._position :].partition(b"\0")[0]
+        self._take(len(text) + 8 - len(text) % 8)
+        return text
+
+    def _take(self, size: int) -> bytes:
+        self._position += size
+        if self._position > len(self._data):
+            raise EOFError
+        return self._data[self._position - size : self._position]
+
+
+def _format(text: bytes, record: _Record, next_string: Callable[[], bytes]) -> bytes:
+    def convert(found: re.Match[bytes]) -> bytes:
+        letter = found["letter"]
+        if letter == b"%":
+            return letter
+        try:
+            stars = [ctypes.c_int(record.word()) for part in ("width", "precision") if found[part] == b"*"]
+            value = next_string() if letter == b"s" else record.word()
+        except EOFError:
+            return found[0]
+        if letter == b"n":
+            return b""
+        length, argument = b"", ctypes.c_char_p(value) if isinstance(value, bytes) else ctypes.c_uint64(value)
+        if letter in b"diuoxX":
+            length = found["length"]
+        specification = found[0][: found.start("length") - found.start()] + length + letter
+        if letter in b"fFeEgGaA":
+            return _snprintf(specification, *stars, ctypes.c_double.from_buffer(argument))
+        return _snprintf(specification, *stars, argument)
+
+    return _CONVERSION.sub(convert, text)
+
+
+def _snprintf(specification: bytes, *arguments: object) -> bytes:
+    size = 64
+    while True:
+        field = ctypes.create_string_buffer(size)
+        needed = _libc().snprintf(field, ctypes.c_size_t(size), specification, *arguments)
+        if needed < size or size > _MAX_FIELD_BYTES:
+            return field.raw[: max(0, min(needed, size - 1))]
+        size = min(needed, _MAX_FIELD_BYTES) + 1
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
