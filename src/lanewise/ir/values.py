@@ -395,6 +395,10 @@ class Float(Number):
             return self.view(kind)
         return self._cast("fptrunc" if kind.bits < self.bits else "fpext", kind)
 
+    def truncate(self, kind: type[N]) -> N:
+        """To a signed integer, toward zero. It is faster than `to`, and arbitrary for what does not fit."""
+        return kind.emitted(f"freeze {self._cast('fptosi', kind)}", self.width)
+
     def __truediv__(self, other: Self | float) -> Self:
         return self._binary("fdiv", other)
 
