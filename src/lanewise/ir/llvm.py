@@ -12,10 +12,20 @@ from lanewise import cache
 from lanewise.ir.module import Module
 from lanewise.ir.text import Machine
 
-# The only outside functions that emitted code may call. Their results are exact, so the same everywhere.
-# LLVM calls the mathematical ones on a CPU that lacks the instruction.
+# The only outside functions that emitted code may call. LLVM calls the mathematical ones on a CPU that
+# lacks the instruction. Their results are exact, and so the same everywhere.
 _EXACT_MATH = ("fma", "floor", "ceil", "trunc", "rint", "sqrt")
-_IMPORTS = {"memcpy", "memmove", "memset", "syscall", *_EXACT_MATH, *(name + "f" for name in _EXACT_MATH)}
+_SYSTEM = (
+    "memcpy",
+    "memmove",
+    "memset",
+    "syscall",
+    "__errno_location",
+    "clock_gettime",
+    "fegetenv",
+    "fesetenv",
+)
+_IMPORTS = {*_SYSTEM, *_EXACT_MATH, *(name + "f" for name in _EXACT_MATH)}
 
 
 class Effort(Enum):

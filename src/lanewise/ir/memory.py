@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lanewise.ir.text import assign, body, emit
 from lanewise.ir.values import Bool, Float, Int, Value, i64, u64
@@ -42,12 +43,12 @@ class Pointer(Value):
         emit(f"{'store volatile' if volatile else 'store'} {value}, {self}, align {align}")
 
     def atomic(self, operation: str, value: V) -> V:
-        """LLVM's `atomicrmw`, sequentially consistent. Returns the old value."""
-        return value.emitted(f"atomicrmw {operation} {self}, {value} seq_cst")
+        """LLVM's `atomicrmw`, which orders no other access. Returns the old value."""
+        return value.emitted(f"atomicrmw {operation} {self}, {value} monotonic")
 
     def compare_exchange(self, expected: IntT, new: IntT) -> IntT:
         """Returns the old value."""
-        pair = assign(f"cmpxchg {self}, {expected}, {new} seq_cst seq_cst")
+        pair = assign(f"cmpxchg {self}, {expected}, {new} monotonic monotonic")
         return new.emitted(f"extractvalue {{{new.element}, i1}} {pair}, 0")
 
     def call(self, returns: type[V], *arguments: Value) -> V:
@@ -111,6 +112,13 @@ class Struct:
 
     def __init__(self, pointer: Pointer) -> None:
         self.pointer = pointer
+
+    @classmethod
+    def make(cls, **fields: object) -> NDArray[np.void]:
+        """One in Python's memory. Fields that are not given are zero."""
+        values = tuple(fields.pop(name, 0) for name in cls.dtype.names or ())
+        assert not fields, f"{cls.__name__} has no {list(fields)}."
+        return np.array(values, cls.dtype)
 
     @classmethod
     def element(cls, array: Pointer, index: Int | int) -> Self:

@@ -1,0 +1,165 @@
+"""One launch in progress. Each thread runs native code in short slices, and looks up in between."""
+
+import collections
+import concurrent.futures
+import mmap
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lanewise.engines.allocations import Allocation, as_rows
+from lanewise.engines.cpu import scheduler
+from lanewise.engines.cpu.arena import arena
+from lanewise.engines.cpu.faults import fault_error, workgroup_name
+from lanewise.engines.cpu.observer import Observer
+from lanewise.engines.cpu.program import Program
+from lanewise.engines.cpu.scheduler import Outcome
+from lanewise.engines.cpu.seats import Seat
+from lanewise.engines.cpu.state import CACHED_PAGES, LaunchState, wave_bytes
+from lanewise.engines.protocol import HostArray
+from lanewise.errors import KernelError, KernelTimeoutError
+from lanewise.host.threads import pool
+from lanewise.isa.launch import Launch
+
+# A launch that ends within its first slice never wakes another thread.
+_FIRST_SLICE_STEPS = 4096
+_SLICE_SECONDS = 0.01
+_DISPATCH_PACKET_BYTES = 64
+
+
+class Execution:
+    def __init__(
+        self, launch: Launch, program: Program, arrays: Sequence[HostArray], any_host_memory: bool,
+        observers: Sequence[Observer], timeout: float | None,
+    ) -> None:  # fmt: skip
+        self._launch, self._program, self._observers, self._timeout = launch, program, observers, timeout
+        self._started = time.monotonic()
+        self._stopped = False
+        self._observed: list[list[NDArray[np.uint8]]] = []
+
+        segment = launch.kernarg_segment()
+        self._arguments = np.frombuffer(bytearray(_DISPATCH_PACKET_BYTES) + segment, np.uint8)
+        dispatch_address = self._arguments.ctypes.data
+        kernarg_address = dispatch_address + _DISPATCH_PACKET_BYTES
+        self._arguments.data[:_DISPATCH_PACKET_BYTES] = launch.dispatch_packet(kernarg_address)
+        self._host = [
+            Allocation(dispatch_address, len(self._arguments), "the kernel's arguments", writable=False)
+        ]
+        self._host += [Allocation(a.address, a.size, a.label, writable=a.writable) for a in arrays]
+        self._host_rows = as_rows(self._host)
+        # A read may run on to the end of its page. A write may not, as that memory is someone else's.
+        self._host_rows["readable_end"] += -self._host_rows["readable_end"] % mmap.PAGESIZE
+        self._device_rows = arena().table.rows()
+        self._known_pages = np.zeros(CACHED_PAGES, np.uint64) if any_host_memory else None
+
+        wave_size = launch.kernel.wave_size
+        self._state = LaunchState.make(
+            entry=program.entry,
+            start_wave=program.start_wave,
+            admit=scheduler.library().address("admit"),
+            image_base=launch.image_base,
+            jump_steps=program.jump_steps.ctypes.data,
+            jump_limit=4 * len(program.jump_steps),
+            kernarg_address=kernarg_address,
+            dispatch_address=dispatch_address,
+            device_rows=self._device_rows.ctypes.data,
+            device_row_count=len(self._device_rows),
+            host_rows=self._host_rows.ctypes.data,
+            host_row_count=len(self._host_rows),
+            arena_start=arena().start,
+            arena_bytes=arena().size,
+            known_pages=0 if self._known_pages is None else self._known_pages.ctypes.data,
+            workgroup_count=launch.workgroup_count,
+            grid=launch.grid,
+            block=launch.block,
+            wave_count=launch.waves_per_workgroup,
+            wave_bytes=wave_bytes(wave_size),
+            lds_bytes=launch.lds_bytes,
+            scratch_bytes=launch.scratch_bytes,
+            wave_scratch_bytes=wave_size * launch.scratch_bytes,
+        )
+
+    def run(self, threads: int, fuse_after: int) -> None:
+        """The calling thread works too. It alone fuses, and Ctrl-C reaches it between slices."""
+        helpers: list[concurrent.futures.Future[None]] = []
+        try:
+            for number, _ in enumerate(self._slices(self._program.heat)):
+                if number == 0:
+                    wanted = min(threads - 1, self._unstarted_workgroups())
+                    helpers = [pool().submit(self._help) for _ in range(wanted)]
+                self._program.fuse(fuse_after)
+            self._program.fuse(fuse_after)
+            for helper in helpers:
+                helper.result()
+        finally:
+            self._stopped = True
+            if helpers:
+                concurrent.futures.wait(helpers)
+            for number, observer in enumerate(self._observers):
+                observer.finish(self._launch, [memories[number] for memories in self._observed])
+
+    def _help(self) -> None:
+        try:
+            for _ in self._slices(np.zeros_like(self._program.heat)):
+                pass
+        except BaseException:
+            self._stopped = True
+            raise
+
+    def _slices(self, heat: NDArray[np.uint32]) -> Iterator[None]:
+        """Work until no workgroup is left, yielding after each slice that leaves some.
+
+        A workgroup that stalls keeps its seat while others run. When a whole round of the seats has
+        finished nothing, their number doubles, up to what the chip could hold.
+        """
+        memories = [
+            np.zeros(observer.memory_bytes(self._launch.kernel), np.uint8) for observer in self._observers
+        ]
+        self._observed.append(memories)
+        observed = np.array([memory.ctypes.data for memory in memories], np.uint64)
+
+        def new_seat() -> Seat:
+            return Seat.take(self._launch, self._state.ctypes.data, heat.ctypes.data, observed.ctypes.data)
+
+        run = scheduler.entry()
+        seats = collections.deque([new_seat()])
+        steps, fruitless_stalls = _FIRST_SLICE_STEPS, 0
+        while not self._stopped:
+            seat = seats[0]
+            began = time.monotonic()
+            outcome = run(seat.address, steps)
+            now = time.monotonic()
+            if outcome == Outcome.FINISHED:
+                seats.popleft().release()
+                if not seats:
+                    return
+            elif outcome == Outcome.OUT_OF_STEPS:
+                steps = steps * 2 if now - began < _SLICE_SECONDS else max(steps // 2, 1)
+            elif outcome == Outcome.STALLED:
+                fruitless_stalls = 0 if seat.state["finished_workgroups"] else fruitless_stalls + 1
+                seat.state["finished_workgroups"] = 0
+                seats.rotate(-1)
+                if fruitless_stalls >= len(seats):
+                    fruitless_stalls = 0
+                    seats.extendleft([new_seat() for _ in range(self._seats_to_add(len(seats)))])
+            elif outcome == Outcome.FAULTED:
+                raise fault_error(self._launch, seat, [*self._host, *arena().table])
+            else:
+                raise KernelError(
+                    f"Every wave waits at a barrier that cannot open.\n  {workgroup_name(self._launch, seat)}"
+                )
+            if self._timeout is not None and now - self._started > self._timeout:
+                raise KernelTimeoutError(
+                    f"Stopped after {self._timeout:g} s.\n  {workgroup_name(self._launch, seat)}"
+                )
+            yield
+
+    def _unstarted_workgroups(self) -> int:
+        return max(self._launch.workgroup_count - int(self._state["next_workgroup"]), 0)
+
+    def _seats_to_add(self, seats: int) -> int:
+        target = self._launch.kernel.target
+        resident = target.compute_units * target.waves_per_compute_unit // self._launch.waves_per_workgroup
+        return min(seats, resident - seats, self._unstarted_workgroups())

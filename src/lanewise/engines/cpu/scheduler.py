@@ -1,0 +1,127 @@
+"""The native loop that takes workgroups from a launch and gives their waves turns."""
+
+import functools
+from collections.abc import Callable
+from enum import IntEnum, auto
+
+from lanewise import ir
+from lanewise.engines.cpu import barrier
+from lanewise.engines.cpu.reach import define_admit
+from lanewise.engines.cpu.state import LaunchState, Step, WaveState, WaveStatus, WorkgroupState
+from lanewise.ir import Pointer, i32, select, u32, u64
+
+# Steps in a wave's turn. It is bounded so that a wave may spin on another of its workgroup.
+_TURN_STEPS = 2048
+# A workgroup that uses up its patience may be waiting for another. Each step costs 1, and a pause far more.
+_PATIENCE = 1 << 24
+_PAUSE_COST = _PATIENCE // 128
+_FENV_BYTES, _DEFAULT_FENV = 64, -1
+
+
+class Outcome(IntEnum):
+    FINISHED = 0
+    """The launch has no more workgroups to start."""
+    OUT_OF_STEPS = auto()
+    STALLED = auto()
+    DEADLOCKED = auto()
+    FAULTED = auto()
+
+
+@functools.cache
+def library() -> ir.Library:
+    """`run(workgroup, steps) -> Outcome`, which can be called again to go on, and `admit`."""
+    module = ir.Module(ir.host_machine())
+    define_admit(module)
+    schedule = module.define(_schedule, prefix="internal", attributes="noinline")
+
+    def run(workgroup: Pointer, steps: u64) -> u32:
+        # The program may have set another rounding, or told the CPU to flush subnormals.
+        environment = ir.stack(_FENV_BYTES)
+        ir.call("fegetenv", i32, environment)
+        ir.call("fesetenv", i32, Pointer(_DEFAULT_FENV))
+        outcome: u32 = schedule(workgroup, steps)
+        ir.call("fesetenv", i32, environment)
+        return outcome
+
+    module.define(run)
+    return ir.Library(module)
+
+
+@functools.cache
+def entry() -> Callable[[int, int], int]:
+    return library()["run"]
+
+
+def _schedule(place: Pointer, steps: u64) -> u32:  # type: ignore[return]
+    workgroup = WorkgroupState(place)
+    launch = LaunchState(workgroup.launch)
+    limit = workgroup.steps_run + steps
+    idle_turns = ir.Variable(u32(0))
+
+    def stop_if(condition: ir.Bool, outcome: Outcome) -> None:
+        with ir.when(condition, likely=False):
+            ir.leave(u32(outcome))
+
+    with ir.forever():
+        with ir.when(workgroup.live_waves == 0):
+            number = (launch.pointer + LaunchState.next_workgroup.offset).atomic("add", u64(1))
+            stop_if(number >= launch.workgroup_count, Outcome.FINISHED)
+            _start_workgroup(workgroup, launch, number)
+
+        wave = _wave(workgroup, launch, workgroup.turn)
+        status = wave.status
+        released = (status == WaveStatus.AT_BARRIER) & barrier.is_open(workgroup, wave)
+        idle_turns.value += 1
+        with ir.when((status <= WaveStatus.PAUSED) | released):
+            idle_turns.value = 0
+            taken = _take_turn(wave, workgroup.heat)
+            stop_if(wave.status == WaveStatus.FAULTED, Outcome.FAULTED)
+            workgroup.steps_run += taken
+            cost = select(wave.status == WaveStatus.PAUSED, _PAUSE_COST, taken)
+            workgroup.patience = workgroup.patience.saturating_sub(cost)
+            workgroup.finished_workgroups += (workgroup.live_waves == 0).to(u64)
+        workgroup.turn = select(workgroup.turn + 1 == launch.wave_count, 0, workgroup.turn + 1)
+
+        stop_if(idle_turns.value > launch.wave_count, Outcome.DEADLOCKED)
+        with ir.when((workgroup.patience == 0) & (workgroup.live_waves != 0), likely=False):
+            workgroup.patience = _PATIENCE
+            ir.leave(u32(Outcome.STALLED))
+        stop_if(workgroup.steps_run >= limit, Outcome.OUT_OF_STEPS)
+
+
+def _wave(workgroup: WorkgroupState, launch: LaunchState, index: u32) -> WaveState:
+    return WaveState(workgroup.waves + index * launch.wave_bytes)
+
+
+def _start_workgroup(workgroup: WorkgroupState, launch: LaunchState, number: u64) -> None:
+    for axis in range(3):
+        count = (launch.grid + 4 * axis).load(u32).to(u64)
+        (workgroup.id + 4 * axis).store((number % count).to(u32))
+        number //= count
+    workgroup.live_waves = launch.wave_count
+    workgroup.turn = workgroup.signalled_waves = 0
+    workgroup.barrier_round = 1
+    workgroup.patience = _PATIENCE
+    with ir.loop(launch.wave_count) as index:
+        wave = _wave(workgroup, launch, index.to(u32))
+        wave.workgroup, wave.index, wave.resume = workgroup.pointer, index.to(u32), launch.entry
+        wave.scratch = workgroup.scratch + index * launch.wave_scratch_bytes.to(ir.i64)
+        wave.status, wave.barrier_round = WaveStatus.READY, 0
+        launch.start_wave.call(Pointer, wave.pointer, launch.entry)
+
+
+def _take_turn(wave: WaveState, heat: Pointer) -> u64:
+    """Returns the number of steps taken."""
+    wave.status = WaveStatus.READY
+    current, taken = ir.Variable(wave.resume), ir.Variable(u64(0))
+    with ir.forever() as turn:
+        step = Step(current.value)
+        count = heat + 4 * step.index
+        count.store(count.load(u32) + 1)
+        current.value = step.handler.call(Pointer, wave.pointer, step.pointer)
+        taken.value += 1
+        turn.exit_if(current.value.address == 0)
+        with ir.when(taken.value == _TURN_STEPS, likely=False):
+            wave.resume = current.value
+            ir.jump(turn.end)
+    return taken.value

@@ -1,0 +1,250 @@
+"""The wave on a CPU: registers in memory, and a function that returns the next step."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from lanewise import ir
+from lanewise.engines.cpu import accesses, barrier
+from lanewise.engines.cpu.lanes import LaneLoop
+from lanewise.engines.cpu.observer import Observer, Site
+from lanewise.engines.cpu.state import (
+    Fault,
+    LaunchState,
+    Step,
+    WaveState,
+    WaveStatus,
+    WorkgroupState,
+    vector_offset,
+)
+from lanewise.ir import Bool, Fragment, Pointer, i32, i64, select, u32, u64
+from lanewise.isa.instruction import EXEC_INDEX, NULL_INDEX, File, Instruction, Operand
+from lanewise.isa.wave import VECTOR_REGISTER_COUNT, Lanes, Wave
+from lanewise.targets import Target
+
+if TYPE_CHECKING:
+    from lanewise.matrix import MatrixOp
+
+_CLOCK_MONOTONIC = 1
+
+
+class Variant(NamedTuple):
+    """What a handler's code depends on, apart from its instructions."""
+
+    target: Target
+    wave_size: int
+    exact: bool
+    observers: tuple[Observer, ...]
+
+
+class CpuWave(Wave):
+    def __init__(self, variant: Variant, state: Pointer) -> None:
+        super().__init__(variant.target, variant.wave_size)
+        self.variant = variant
+        self.state = WaveState(state)
+        self.workgroup = WorkgroupState(self.state.workgroup)
+        self.launch = LaunchState(self.workgroup.launch)
+        self.step = Step(Pointer(0))
+        self._loop: LaneLoop | None = None
+        self._inside_loop = False
+        self._scalars: dict[int, u32] = {}
+        self._scc: Bool | None = None
+        self._next: Pointer | None = None
+        self._paused = False
+
+    def begin_step(self, instruction: Instruction, step: Step) -> None:
+        self.begin(instruction)
+        self.step = step
+        for observer, site in self.sites():
+            observer.before_instruction(site)
+
+    def sites(self) -> Iterator[tuple[Observer, Site]]:
+        for number, observer in enumerate(self.variant.observers):
+            yield observer, Site(self, self.step.index, (self.workgroup.observed + 8 * number).load(Pointer))
+
+    def finish(self) -> Pointer:
+        """The handler's result."""
+        self.flush()
+        if self._paused:
+            self._stop(WaveStatus.PAUSED)
+        return self.step.next if self._next is None else self._next
+
+    # Scalar registers
+
+    def read_register(self, register: Operand, dword: int) -> u32:
+        assert not self._inside_loop, "Read scalar registers before the loop over lanes."
+        self._settle(register, dword)
+        return self._read_settled(register, dword)
+
+    def read_mask_ahead_of_loop(self, mask: Operand) -> u64:
+        read = self._read_settled if mask.file is File.SCALAR else self.read
+        low = read(mask, 0).to(u64)
+        return low if self.size == 32 else low | read(mask, 1).to(u64) << 32
+
+    def _read_settled(self, register: Operand, dword: int) -> u32:
+        if register.slot is not None:
+            value = self._scalar_place(register, dword).load(u32, align=4)
+            return (
+                value | (self.step.constants + (8 * register.slot + 4 * dword)).load(u32)
+                if dword < 2
+                else value
+            )
+        if register.index == NULL_INDEX:
+            return u32(0)
+        index = register.index + dword
+        if index not in self._scalars:
+            self._scalars[index] = self._scalar_place(register, dword).load(u32, align=4)
+        return self._scalars[index]
+
+    def write(self, register: Operand, value: u32, dword: int = 0) -> None:
+        assert not self._inside_loop, "Write scalar registers after the loop over lanes."
+        if register.slot is None and register.index == NULL_INDEX:
+            return
+        self._settle(register, dword)
+        if register.slot is not None or register.index + dword >= EXEC_INDEX:
+            self.flush()
+        self._scalar_place(register, dword).store(value, align=4)
+        if register.slot is None:
+            self._scalars[register.index + dword] = value
+        else:
+            self._scalars.clear()
+
+    def _scalar_place(self, register: Operand, dword: int) -> Pointer:
+        return self.state.scalars + self._index(register) * 4 + 4 * dword
+
+    def _index(self, register: Operand) -> i64:
+        if register.slot is None:
+            return i64(register.index)
+        return (self.step.registers + 4 * register.slot).load(u32, align=4).to(i64)
+
+    def _settle(self, register: Operand, dword: int) -> None:
+        """Close the open loop if it writes this scalar register."""
+        for mask, _ in self._loop.masks.values() if self._loop else ():
+            unknown = register.slot is not None or mask.slot is not None
+            if unknown or 0 <= register.index + dword - mask.index < mask.dwords:
+                self.flush()
+                return
+
+    def read_scc(self) -> Bool:
+        return self.state.scc != 0 if self._scc is None else self._scc
+
+    def write_scc(self, value: Bool) -> None:
+        self._scc = value
+        self.state.scc = value.to(u32)
+
+    def load(
+        self, address: u64, size: int, *, valid: Bool | None = None, coherent: bool = False
+    ) -> list[u32]:
+        self.flush()
+        if coherent:
+            self.pause()
+        return accesses.scalar_load(self, address, size, valid)
+
+    # Vector registers
+
+    def register_row(self, register: Operand, dword: int = 0, shift: u32 | None = None) -> Pointer:
+        """Where lane 0 of a vector register is."""
+        index = self._index(register)
+        if shift is not None:
+            index = (index + shift.to(i64)).min(VECTOR_REGISTER_COUNT)
+        return (
+            self.state.pointer + index * (4 * self.size) + (vector_offset(self.size) + 4 * self.size * dword)
+        )
+
+    def lanes(self, *, everyone: bool = False) -> Iterator[Lanes]:
+        enabled = None if everyone else self.read_wide(self.exec)
+        if self._loop and self._loop.everyone != everyone:
+            self.flush()
+        loop = self._loop = self._loop or LaneLoop(self, enabled)
+        loop.outside = Fragment().place()
+        self._inside_loop = True
+        with loop.body.extend():
+            yield loop
+        self._inside_loop = False
+        if any(operand.slot is not None for operand in self.instruction.operands.values()):
+            self.flush()
+
+    def flush(self) -> None:
+        """Close the open loop over lanes, so that all its results are in the registers."""
+        loop, self._loop = self._loop, None
+        for mask, bits in loop.close() if loop else ():
+            self.write_wide(mask, bits)
+
+    def read_lane(self, register: Operand, lane: u32, dword: int = 0) -> u32:
+        self.flush()
+        return (self.register_row(register, dword) + 4 * (lane & self.size - 1)).load(u32, align=4)
+
+    def permute(self, register: Operand, source_lane: Callable[[Lanes], u32]) -> Operand:
+        self.flush()
+        moved = self.temporary(register.dwords)
+        rows = [self.register_row(register, dword) for dword in range(register.dwords)]
+        for lanes in self.lanes(everyone=True):
+            offsets = accesses.elements(4 * (source_lane(lanes) & self.size - 1).splat(lanes.id.width))
+            for dword, row in enumerate(rows):
+                lanes.write(moved, ir.concatenate([(row + offset).load(u32) for offset in offsets]), dword)
+        self.flush()
+        return moved
+
+    def matrix(
+        self, op: "MatrixOp", d: Operand, a: Operand, b: Operand, c: Operand, **extra: Operand
+    ) -> None:
+        from lanewise.matrix.native import emit_multiply
+
+        self.flush()
+        rows = {name: self.register_row(operand) for name, operand in extra.items()}
+        emit_multiply(op, *map(self.register_row, (d, a, b, c)), exact=self.variant.exact, **rows)
+
+    # Control
+
+    def next_address(self) -> u64:
+        return self.launch.image_base + self.step.next_address
+
+    def branch(self, taken: Bool) -> None:
+        self._next = select(taken, self.step.taken, self.step.next)
+
+    def jump(self, address: u64) -> None:
+        self.flush()
+        offset = address - self.launch.image_base
+        self.fail_if((offset >= self.launch.jump_limit) | (offset & 3 != 0), Fault.JUMP, address)
+        self._next = (self.launch.jump_steps + 2 * offset).load(Pointer)
+        self.fail_if(self._next.address == 0, Fault.JUMP, address)
+
+    def end(self) -> None:
+        self.flush()
+        barrier.leave(self.workgroup, self.state)
+        self._stop(WaveStatus.ENDED)
+
+    def trap(self) -> None:
+        self.flush()
+        self.fail_if(Bool(True), Fault.TRAP, u64(0))
+
+    def signal_barrier(self) -> None:
+        self.flush()
+        barrier.signal(self.workgroup, self.state)
+
+    def wait_at_barrier(self) -> None:
+        self.flush()
+        self._stop(WaveStatus.AT_BARRIER)
+
+    def fence(self) -> None:
+        self.flush()
+        ir.fence()
+
+    def pause(self) -> None:
+        self._paused = True
+
+    def nanoseconds(self) -> u64:
+        time = ir.stack(16)
+        ir.call("clock_gettime", i32, i32(_CLOCK_MONOTONIC), time)
+        return time.load(u64) * 1_000_000_000 + (time + 8).load(u64)
+
+    def fail_if(self, failed: Bool, fault: Fault, address: u64, size: int = 0, lane: u32 | int = 0) -> None:
+        with ir.when(failed, likely=False):
+            workgroup = self.workgroup
+            workgroup.fault, workgroup.fault_step, workgroup.fault_lane = fault, self.step.index, lane
+            workgroup.fault_address, workgroup.fault_size = address, size
+            self._stop(WaveStatus.FAULTED)
+
+    def _stop(self, status: WaveStatus) -> None:
+        self.state.status = status
+        self.state.resume = self.step.next
+        ir.leave(Pointer(0))

@@ -1,0 +1,1 @@
+"""What each instruction means. Related instructions share a file, and every file here is found."""
