@@ -1,5 +1,6 @@
 """HIP source to code objects and host objects."""
 
+from lanewise.compiler.bitcode import link_bitcode
 from lanewise.compiler.device import assemble, compile_device, compile_with_log
 from lanewise.compiler.library import build_library
 from lanewise.compiler.portable import Output
@@ -13,4 +14,5 @@ __all__ = [
     "build_program_with_log",
     "compile_device",
     "compile_with_log",
+    "link_bitcode",
 ]

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import urllib.parse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -41,44 +43,83 @@ def compile_with_log(
     *,
     name: str = "kernel.hip",
     headers: Mapping[str, str] = {},
+    name_expressions: Sequence[str] = (),
 ) -> Output:
-    """As `compile_device`, with the compiler's warnings."""
-    target_id = TargetId.parse(target)
-    parsed = Options.parse(options)
+    """As `compile_device`, with the compiler's warnings and the symbols of `name_expressions`.
+
+    A name expression, such as `scale<float>` or `&table`, names a kernel or variable and instantiates it.
+    With -fgpu-rdc the result is bitcode, which `link_bitcode` takes.
+    """
+    parsed = Options.parse(options, target)
     text = _encode(source)
     named = {header: _encode(content) for header, content in sorted(headers.items())}
+    expressions = list(dict.fromkeys(name_expressions))
     search = portable.Search([Path(name).parent, *parsed.folders])
-
-    def build() -> tuple[Output, list[Path]]:
-        with zig.scratch_folder() as scratch:
-            main = scratch / ".source"
-            main.write_bytes(_line_marker(Path(name).absolute()) + text)
-            log = zig.clang(
-                *passes.STRICT_FLAGS,
-                *_named_header_flags(named, scratch),
-                *("-iquote", Path(name).parent.absolute(), "-fuse-cuid=none"),
-                *passes.device_flags(target_id, [*_RUNTIME_HEADER, *parsed.arguments]),
-                *("-isystem", header_sets.INCLUDE_DIRECTORY),
-                *header_sets.bundled_flags(_HOST_MACHINE, cxx=True),
-                *search.anonymising_flags(scratch),
-                *portable.dependency_flags(scratch / ".dependencies"),
-                *("-c", "-fhip-emit-relocatable", main, "-o", scratch / ".object"),
-            )
-            data = passes.link_device([scratch / ".object"], scratch / ".linked")
-            return Output(data, log), portable.read_dependencies(
-                scratch / ".dependencies", ignoring=[scratch]
-            )
-
     key = portable.key(
         "device",
         header_sets.fingerprint(),
-        str(target_id),
         Path(name).name,
         text,
         cache.key(*parsed.portable),
         cache.key(*named, *named.values()),
+        cache.key(*expressions),
     )
+
+    def build() -> tuple[Output, list[Path]]:
+        relocatable = passes.is_relocatable(parsed.arguments)
+        with zig.scratch_folder() as scratch:
+            main, output, dependencies = scratch / ".source", scratch / ".output", scratch / ".dependencies"
+            main.write_bytes(_line_marker(Path(name).absolute()) + text + _uses(expressions))
+            flags = [
+                *passes.STRICT_FLAGS,
+                *_named_header_flags(named, scratch),
+                f"-iquote{Path(name).parent.absolute()}",
+                f"-cuid={key[:16]}" if relocatable else "-fuse-cuid=none",
+                *passes.device_flags(parsed.target, [*_RUNTIME_HEADER, *parsed.arguments]),
+                f"-isystem{header_sets.INCLUDE_DIRECTORY}",
+                *header_sets.bundled_flags(_HOST_MACHINE, cxx=True),
+                *search.anonymising_flags(scratch),
+            ]
+            log = zig.clang(
+                *flags,
+                *portable.dependency_flags(dependencies),
+                *passes.device_output_flags(relocatable),
+                *(main, "-o", output),
+            )
+            data = output.read_bytes() if relocatable else passes.link_device([output], scratch / ".linked")
+            files = portable.read_dependencies(dependencies, ignoring=[scratch])
+            return Output(data, log, _lowered_names(expressions, main, flags)), files
+
     return portable.cached(key, search, [text, *named.values()], build)
+
+
+def _address(expression: str) -> str:
+    return f"(const void*)&{expression.strip().removeprefix('&')}"
+
+
+def _uses(expressions: Sequence[str]) -> bytes:
+    """A use in host code makes the device pass emit a template's instance, and keep a static variable."""
+    if not expressions:
+        return b""
+    uses = "".join(f"\n(void){_address(expression)};" for expression in expressions)
+    return _encode(f'\n\n#line 0 "<name expressions>"\n[[maybe_unused]] void __lanewise_uses() {{{uses}}}\n')
+
+
+def _lowered_names(expressions: Sequence[str], main: Path, flags: Sequence[str]) -> dict[str, str]:
+    """Have the front end store each address, and read which symbols it stored."""
+    if not expressions:
+        return {}
+    with main.open("ab") as file:
+        for index, expression in enumerate(expressions):
+            file.write(_encode(f"__device__ const void* __lanewise_name{index} = {_address(expression)};\n"))
+    module = zig.clang(*flags, "-w", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", main, "-o", "-")
+    stored = dict(re.findall(r'(?m)^@__lanewise_name(\d+) = [^@\n]*@("[^"]*"|[\w.$]+)', module))
+    return {expression: _unquote(stored[str(index)]) for index, expression in enumerate(expressions)}
+
+
+def _unquote(symbol: str) -> str:
+    """LLVM quotes a name that is not plain ASCII, and writes its bytes in hex."""
+    return urllib.parse.unquote(symbol.strip('"').replace("\\", "%"))
 
 
 def assemble(text: str, target: str | Target, wave_size: int | None = None) -> bytes:

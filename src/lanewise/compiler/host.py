@@ -105,30 +105,35 @@ def link_shared(objects: Sequence[Path], output: Path, flags: Sequence[str] = ()
 
 
 def link(arguments: Sequence[str], output: Path) -> str:
-    """Link as a C++ compiler driver given `arguments` would. Returns the linker's warnings."""
-    with zig.scratch_folder() as scratch:
-        support = support_object("half_conversions", scratch)
-        if gcc := gcc_installation(arguments):
-            plan = zig.clang(
-                *("-###", "--driver-mode=g++", "-Qunused-arguments", f"--target={TRIPLE}"),
-                *(f"--gcc-install-dir={gcc}", "--rtlib=libgcc", f"--ld-path={zig.directory() / 'zig'}"),
-                *("-Wl,--start-lib", support, "-Wl,--end-lib", *arguments, "-o", output),
-            )
-            return zig.lld(*_last_command(plan)[1:])
+    """Link as a C++ compiler driver given `arguments` would. Returns what it printed."""
+    gcc = gcc_installation(arguments)
+    if gcc is None:
         return _link_with_libcxx([word for word in arguments if word != "-stdlib=libc++"], output)
+    with zig.scratch_folder() as scratch:
+        support = str(support_object("half_conversions", scratch))
+        plan = zig.clang(
+            *("-###", "--driver-mode=g++", "-Qunused-arguments", f"--target={TRIPLE}"),
+            *(f"--gcc-install-dir={gcc}", "--rtlib=libgcc", f"--ld-path={zig.directory() / 'zig'}"),
+            *("-Wl,--start-lib", support, "-Wl,--end-lib", *arguments, "-o", str(output)),
+        )
+        command = _last_command(plan)[1:]
+        # CMake learns the libraries that a compiler links from this line.
+        echo = f"ld.lld {subprocess.list2cmdline(command)}\n" if "-v" in arguments else ""
+        return echo + zig.lld(*command)
 
 
 def _link_with_libcxx(arguments: Sequence[str], output: Path) -> str:
-    version = platform.libc_ver()[1]
-    kind = "shared" if "-shared" in arguments else "executable"
-    first_time = cache.load(marker := portable.key("libc++ was built", MACHINE, kind)) is None
+    target = f"{MACHINE}-linux-gnu.{platform.libc_ver()[1]}"
+    marker = portable.key("libc++ was built", target, str("-shared" in arguments))
+    first_time = cache.load(marker) is None
     if first_time:
-        print("Building the C++ standard library. This is done once, in about two minutes.", file=sys.stderr)
-    folders = [f"-L{library.parent}" for library in _runtime_libraries()]
+        print("Building the C++ standard library. This is done once, and takes minutes.", file=sys.stderr)
+    folders = dict.fromkeys(f"-L{library.parent}" for library in _runtime_libraries())
+    # zig builds its libraries anew for each optimisation level, and the objects are compiled already.
+    words = [word for word in arguments if not word.startswith("-O")]
     # zig draws its progress on a terminal, so the first time it writes to ours.
     finished = subprocess.run(
-        [zig.directory() / "zig", "c++", "-target", f"{MACHINE}-linux-gnu.{version}", "-O2", "-w"]
-        + [*arguments, *dict.fromkeys(folders), "-o", str(output)],
+        [zig.directory() / "zig", "c++", "-target", target, "-O2", "-w", *words, *folders, "-o", output],
         stderr=None if first_time else subprocess.PIPE,
         errors="replace",
     )

@@ -31,7 +31,10 @@ def build_library(
             for name, output in objects.items():
                 zig.clang(
                     *("-O2", "-fPIC", "-Qunused-arguments", "-Wno-override-module", *options),
-                    *("-isystem", headers.INCLUDE_DIRECTORY, *headers.bundled_flags(host.MACHINE, cxx=False)),
+                    *(
+                        f"-isystem{headers.INCLUDE_DIRECTORY}",
+                        *headers.bundled_flags(host.MACHINE, cxx=False),
+                    ),
                     *portable.Search([]).anonymising_flags(scratch),
                     *("-c", scratch / name, "-o", output),
                 )

@@ -6,15 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lanewise import cache
+from lanewise.compiler.passes import TargetId
 from lanewise.errors import UsageError
+from lanewise.targets import Target
 
 _FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FILE_FLAGS = ("-include", "-imacros")
 JOINABLE_FLAGS = (*_FOLDER_FLAGS, "-D", "-U", "-L", "-l", "-x", "-o", "-MF", "-MT", "-MQ")
 """Flags whose value may be attached or follow as the next word."""
-SEPARATE_FLAGS = (*_FILE_FLAGS, "-Xclang", "-mllvm", "-Xarch_host", "-Xarch_device", "-Xlinker", "-z", "-u")
-"""Flags whose value is always the next word."""
+SEPARATE_FLAGS = (
+    *_FILE_FLAGS,
+    *("-Xclang", "-Xpreprocessor", "-Xassembler", "-Xlinker", "-Xoffload-linker", "-mllvm", "--param"),
+    *("-target", "--sysroot", "-isysroot", "-ivfsoverlay", "-rpath", "-B", "-T", "-e", "-u", "-z"),
+)
+"""Flags whose value is the next word. So is that of each -Xarch_ flag."""
 _SPELLINGS = {"--include-path": "-I", "--include-directory": "-I", "--include": "-include"}
+TARGET_FLAGS = ("--offload-arch=", "--gpu-architecture=", "--cuda-gpu-arch=", "--amdgpu-target=")
 
 _OUTPUT_FLAGS = frozenset(
     ("-o", "-x", "-S", "-E", "-M", "-MM", "-MD", "-MMD", "-MF", "-MT", "-MQ", "-emit-llvm", "-fsyntax-only")
@@ -33,7 +40,7 @@ def split(arguments: Sequence[str]) -> Iterator[Option]:
         name, equals, value = word.partition("=")
         if equals and name in _SPELLINGS:
             yield _SPELLINGS[name], value
-        elif word in JOINABLE_FLAGS or word in SEPARATE_FLAGS or word in _SPELLINGS:
+        elif word in (*JOINABLE_FLAGS, *SEPARATE_FLAGS, *_SPELLINGS) or word.startswith("-Xarch_"):
             following = next(words, None)
             if following is None:
                 raise UsageError(f"The option {word} needs a value.")
@@ -48,23 +55,27 @@ def split(arguments: Sequence[str]) -> Iterator[Option]:
 class Options:
     """Options of a cached build, with the paths in them set apart."""
 
+    target: TargetId
     arguments: tuple[str, ...]
     """For clang, with absolute paths."""
     portable: tuple[str, ...]
-    """For the cache key, with no paths."""
+    """For the cache key, with the target and no paths."""
     folders: tuple[Path, ...]
     """The folders that they name, as the user wrote them."""
 
     @classmethod
-    def parse(cls, words: Sequence[str]) -> "Options":
+    def parse(cls, words: Sequence[str], target: str | Target) -> "Options":
         arguments: list[str] = []
         portable: list[str] = []
         folders = []
+        target_id = TargetId.parse(target)
         for option in split(words):
             flag, path = option[0], Path(option[-1])
             if flag in _OUTPUT_FLAGS or flag.startswith("@"):
                 raise UsageError(f"The option {flag} has no meaning here. `lanewise hipcc` takes it.")
-            if flag in _FOLDER_FLAGS:
+            if flag.startswith(TARGET_FLAGS):
+                target_id = _refined(target_id, flag)
+            elif flag in _FOLDER_FLAGS:
                 folders.append(path)
                 arguments += [flag, str(path.absolute())]
                 portable += [flag]
@@ -78,4 +89,12 @@ class Options:
                 # clang lists headers among its dependencies, but not bitcode and the like.
                 if flag == "-Xclang" and path.is_file():
                     portable[-1] = cache.key(path.read_bytes())
-        return cls(tuple(arguments), tuple(portable), tuple(folders))
+        return cls(target_id, tuple(arguments), (str(target_id), *portable), tuple(folders))
+
+
+def _refined(target: TargetId, flag: str) -> TargetId:
+    """An option may add features to the target, but not name another."""
+    named = TargetId.parse(flag.partition("=")[2])
+    if named.target is not target.target:
+        raise UsageError(f"The option {flag} contradicts the target, which is {target}.")
+    return named

@@ -83,6 +83,16 @@ def host_flags(target: TargetId, options: Sequence[str]) -> list[str]:
     return [*_hip_flags(target.target, options), f"--offload-arch={target}", "--offload-host-only", *options]
 
 
+def is_relocatable(options: Sequence[str]) -> bool:
+    """Whether device code stays bitcode, to be linked with that of other files."""
+    return [option for option in options if option in ("-fgpu-rdc", "-fno-gpu-rdc")][-1:] == ["-fgpu-rdc"]
+
+
+def device_output_flags(relocatable: bool) -> list[str]:
+    """Stop a device pass short of its link, which clang cannot start."""
+    return ["-c", "-emit-llvm" if relocatable else "-fhip-emit-relocatable"]
+
+
 def embedding_flags(bundle: Path) -> list[str]:
     """Flags with which the host pass holds `bundle` and registers it at start-up."""
     return ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(bundle)]

@@ -59,8 +59,8 @@ class Search:
             included = _included_names(file.read_bytes())
             path = str(file.absolute())
             relative = [path.removeprefix(prefix) for prefix in self.prefixes if path.startswith(prefix)]
-            for name in relative or [path]:
-                names |= {name, *included, *(str(Path(name).parent / other) for other in included)}
+            name = min(relative, key=len, default=path)
+            names |= {name, *included, *(str(Path(name).parent / other) for other in included)}
         return sorted(names)
 
     def state(self, names: Sequence[str]) -> str:

@@ -26,8 +26,7 @@ def build_program(path: Path, target: str | Target, options: Sequence[str] = ())
 
 def build_program_with_log(path: Path, target: str | Target, options: Sequence[str] = ()) -> Output:
     """As `build_program`, with the compiler's warnings."""
-    target_id = TargetId.parse(target)
-    parsed = Options.parse(options)
+    parsed = Options.parse(options, target)
     try:
         text = path.read_bytes()
     except OSError as error:
@@ -37,7 +36,6 @@ def build_program_with_log(path: Path, target: str | Target, options: Sequence[s
         "program",
         headers.fingerprint(),
         host.support_fingerprint(),
-        str(target_id),
         path.name,
         text,
         cache.key(*parsed.portable),
@@ -52,7 +50,7 @@ def build_program_with_log(path: Path, target: str | Target, options: Sequence[s
                 *host.header_flags(parsed.arguments),
                 *search.anonymising_flags(scratch),
             ]
-            log = _compile(path.absolute(), target_id, arguments, scratch)
+            log = _compile(path.absolute(), parsed.target, arguments, scratch)
             data = _link(path, scratch, arguments)
             files = [
                 file for side in ("device", "host") for file in portable.read_dependencies(scratch / side)
@@ -66,14 +64,14 @@ def build_program_with_log(path: Path, target: str | Target, options: Sequence[s
 
 def _compile(source: Path, target: TargetId, arguments: Sequence[str], scratch: Path) -> str:
     passes.refuse_unused_options(source, target, arguments)
-    common = ("-Werror=unknown-warning-option", "-Qunused-arguments", "-c", source)
+    common = ("-Werror=unknown-warning-option", "-Qunused-arguments", "-fno-gpu-rdc", "-c", source)
     device_log = zig.clang(
         *passes.device_flags(target, arguments),
         *portable.dependency_flags(scratch / "device"),
         *(*common, "-fhip-emit-relocatable", "-o", scratch / "device.o"),
     )
     code_object = passes.link_device([scratch / "device.o"], scratch / "device.hsaco")
-    (scratch / "bundle").write_bytes(write_bundle({target.target: code_object}))
+    (scratch / "bundle").write_bytes(write_bundle({str(target): code_object}))
     host_log = zig.clang(
         *passes.host_flags(target, arguments),
         *passes.embedding_flags(scratch / "bundle"),
