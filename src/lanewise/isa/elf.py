@@ -1,4 +1,4 @@
-"""The records of a 64-bit little-endian ELF file. They are unpacked directly, as every start-up reads them."""
+"""The records of a 64-bit little-endian ELF file. Every start-up reads them, so `struct` does it."""
 
 import struct
 from collections.abc import Callable, Iterator

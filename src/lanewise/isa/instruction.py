@@ -115,8 +115,9 @@ class Instruction:
     | Buffer | `dst`, `data`, `vaddr`, `resource`, `soffset`, `offset` |
     | LDS | `dst`, `data`, `data1`, `vaddr`, `offset`, `offset1` |
 
-    Offsets are constants, sign-extended to 32 bits. `modifiers` holds the other fields by LLVM's
-    names (`clamp`, `dpp_ctrl`, `glc`, `simm16`), and leaves out those that are zero.
+    A scaled MFMA also has `scale_a` and `scale_b`. Offsets are constants, sign-extended to 32 bits.
+    `modifiers` holds the other fields by LLVM's names (`clamp`, `dpp_ctrl`, `glc`, `simm16`), and leaves
+    out those that are zero.
     """
 
     mnemonic: str
@@ -137,6 +138,8 @@ class Instruction:
     """MODE as it is when this instruction runs."""
     pair: "Instruction | None" = None
     """The second half of a dual-issue instruction. Both halves read before either writes."""
+    bits: int = 0
+    """Its bytes, as a little-endian number. They are for showing it: meanings have no use for them."""
 
     def modifier(self, name: str) -> int:
         return self.modifiers.get(name, 0)

@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
     instructions: tuple[Instruction, ...]
     successors: tuple[int, ...]
-    """Where execution can go next. A call leads to its callee, whose return leads to the next block."""
+    """Where execution can go next. A call has its callees, and the block that they return to."""
 
 
 class Program(NamedTuple):

@@ -119,7 +119,7 @@ class Launch:
                 )
         if kernel.target.workgroup_ids_in_ttmp and max(grid[1:]) > _MAX_PACKED_WORKGROUPS:
             raise self._error(
-                f"its grid is {grid}, and {kernel.target} allows {_MAX_PACKED_WORKGROUPS} blocks along y and z"
+                f"its grid is {grid}, and {kernel.target} allows {_MAX_PACKED_WORKGROUPS} along y and z"
             )
 
     def _check_memory(self) -> None:
