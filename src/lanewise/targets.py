@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lanewise.errors import UsageError
-from lanewise.formats.rows import E4M3, E4M3FNUZ, E5M2, E5M2FNUZ, Format
+from lanewise.formats.rows import E4M3, E4M3FNUZ, E5M2, E5M2FNUZ, Format, find_format
 
 MAX_WORKGROUP_THREADS = 1024
 
@@ -22,6 +22,7 @@ class Target:
     compute_units: int
     waves_per_compute_unit: int = 32
     workgroup_ids_in_ttmp: bool = False
+    sram_ecc: bool = False
     fp8: Format | None = E4M3
     """What the chip's instructions mean by fp8, if it has any."""
     bf8: Format | None = E5M2
@@ -36,8 +37,9 @@ class Target:
 
 # fmt: off
 GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=64 << 10,  compute_units=304,
-                 fp8=E4M3FNUZ, bf8=E5M2FNUZ)
-GFX950  = Target("gfx950",  "Instinct MI355X",   9,  0x4F, (64,),    lds_bytes=160 << 10, compute_units=256)
+                 sram_ecc=True, fp8=E4M3FNUZ, bf8=E5M2FNUZ)
+GFX950  = Target("gfx950",  "Instinct MI355X",   9,  0x4F, (64,),    lds_bytes=160 << 10, compute_units=256,
+                 sram_ecc=True)
 GFX1100 = Target("gfx1100", "Radeon RX 7900 XTX", 11, 0x41, (32, 64), lds_bytes=64 << 10,  compute_units=96,
                  fp8=None, bf8=None)
 GFX1201 = Target("gfx1201", "Radeon RX 9070 XT", 12, 0x4E, (32, 64), lds_bytes=64 << 10,  compute_units=64,
@@ -59,3 +61,8 @@ def find_target(name: str | Target) -> Target:
         if target.name == name.strip().lower():
             return target
     raise UsageError(f"There is no target {name!r}. The targets are {', '.join(map(str, TARGETS))}.")
+
+
+def finfo(format: object, target: str | Target | None = None) -> Format:
+    """A number format with its limits, by name or dtype. `target` settles a bare "fp8" or "bf8"."""
+    return find_format(format, None if target is None else find_target(target).fp8)

@@ -1,0 +1,133 @@
+"""Where the lanes of a global, scratch, flat or LDS instruction point."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
+
+from lanewise.ir import Int, i32, u32, u64
+from lanewise.isa.forms.operands import Source
+from lanewise.isa.forms.registry import allow_only
+from lanewise.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE, Instruction
+from lanewise.isa.wave import M0, Access, Atomic, Lanes, Space, Wave
+
+CACHE_MODIFIERS = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope")
+_DEVICE_SCOPE = 2
+
+
+def is_coherent(instruction: Instruction) -> bool:
+    """Whether it reaches beyond its workgroup, going by LLVM's memory model."""
+    modifier = instruction.modifier
+    if "_atomic_" in instruction.mnemonic:
+        return "dst" in instruction.operands
+    return bool(modifier("glc") or modifier("dlc") or modifier("sc1") or modifier("scope") >= _DEVICE_SCOPE)
+
+
+def signed_offset(wave: Wave, instruction: Instruction) -> u64:
+    return wave.read(instruction.operands["offset"]).view(i32).to(u64)
+
+
+class Piece(NamedTuple):
+    """An access that moves an instruction's data from dword `first` on, for the lanes where it is valid."""
+
+    access: Access
+    first: int = 0
+
+
+class Addressing(ABC):
+    """Make it before the loop over lanes, and use it inside."""
+
+    modifiers: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, wave: Wave, instruction: Instruction, modifiers: Sequence[str] = ()) -> None:
+        """`modifiers` are further ones that the caller implements."""
+        allow_only(instruction, (*CACHE_MODIFIERS, *self.modifiers, *modifiers))
+        self.coherent = is_coherent(instruction)
+        self._vaddr = instruction.operands.get("vaddr")
+        self._prepare(wave, instruction)
+
+    @abstractmethod
+    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+        """Read the scalar operands."""
+
+    @abstractmethod
+    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+        """For `size` bytes that lie `skip` past the address. At most one is valid for a lane's dword."""
+
+    def whole(self, lanes: Lanes, size: int) -> list[Access]:
+        """As `pieces`, for data that is never split."""
+        return [piece.access for piece in self.pieces(lanes, size)]
+
+    def load(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[u32]:
+        dwords: dict[int, u32] = {}
+        for access, first in self.pieces(lanes, size, skip):
+            for dword, value in enumerate(lanes.load(access), first):
+                dwords[dword] = dwords[dword] | value if dword in dwords else value
+        return [dwords[dword] for dword in range(len(dwords))]
+
+    def store(self, lanes: Lanes, size: int, dwords: Sequence[u32], skip: u32 | int = 0) -> None:
+        for access, first in self.pieces(lanes, size, skip):
+            lanes.store(access, dwords[first : first + max(access.size // 4, 1)])
+
+    def atomic(self, lanes: Lanes, operation: Callable[[Space], Atomic], *data: Int) -> Int:
+        old, *others = (
+            lanes.atomic(access, operation(access.space), *data)
+            for access in self.whole(lanes, data[0].bits // 8)
+        )
+        for other in others:
+            old |= other
+        return old
+
+
+class Global(Addressing):
+    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+        self._base = signed_offset(wave, instruction)
+        if saddr := instruction.operands.get("saddr"):
+            self._base += wave.read_wide(saddr)
+        self._own = Source(wave, self._vaddr) if self._vaddr else None
+
+    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+        offset = self._own(lanes) if self._own else 4 * lanes.id  # The `addtid` forms have no register.
+        assert isinstance(offset, u32 | u64)
+        base = self._base + u32.of(skip).to(u64)
+        return [Piece(Access(Space.GLOBAL, offset, size, base, coherent=self.coherent))]
+
+
+class Scratch(Addressing):
+    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+        self._base = wave.read(instruction.operands["offset"])
+        if saddr := instruction.operands.get("saddr"):
+            self._base += wave.read(saddr)
+
+    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+        start = self._base + skip
+        return [Piece(Access(Space.SCRATCH, lanes.read(self._vaddr) + start if self._vaddr else start, size))]
+
+
+class Flat(Addressing):
+    """The register alone picks the space, before the offset is added."""
+
+    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+        self._offset = signed_offset(wave, instruction)
+
+    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+        assert self._vaddr
+        low, high = lanes.read(self._vaddr), lanes.read(self._vaddr, 1)
+        shared, private = high == SHARED_APERTURE, high == PRIVATE_APERTURE
+        offset = self._offset + u32.of(skip).to(u64)
+        address, within = low.to(u64) | high.to(u64) << 32, low + offset.to(u32)
+        return [
+            Piece(Access(Space.GLOBAL, address, size, offset, ~(shared | private), self.coherent)),
+            Piece(Access(Space.LDS, within, size, valid=shared)),
+            Piece(Access(Space.SCRATCH, within, size, valid=private)),
+        ]
+
+
+class Lds(Addressing):
+    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+        self._base = wave.read(instruction.operands["offset"])
+        if not self._vaddr:  # The `addtid` forms.
+            self._base += wave.read(M0) & 0xFFFF
+
+    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+        own = lanes.read(self._vaddr) if self._vaddr else 4 * lanes.id
+        return [Piece(Access(Space.LDS, own + (self._base + skip), size))]
