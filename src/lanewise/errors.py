@@ -60,6 +60,23 @@ class KernelTimeoutError(KernelError):
     """A kernel ran past its time limit."""
 
 
+class CaptureError(UsageError):
+    """A call that breaks the rules of stream capture."""
+
+    def __init__(self, rule: str, message: str) -> None:
+        super().__init__(message)
+        self.rule = rule
+        """The last word of HIP's name for it, as in hipErrorStreamCaptureUnjoined."""
+
+
+class StatusError(LanewiseError):
+    """A failed call to one of ROCm's APIs, with the status that C would get."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message about a mistyped name. Empty if nothing is close."""
     close = difflib.get_close_matches(name, list(known))

@@ -21,6 +21,9 @@ class Target:
     lds_bytes: int
     compute_units: int
     waves_per_compute_unit: int = 32
+    vgpr_bytes_per_compute_unit: int = 512 << 10
+    compute_units_per_multiprocessor: int = 1
+    """HIP counts a workgroup processor, where there is one, as a multiprocessor."""
     workgroup_ids_in_ttmp: bool = False
     sram_ecc: bool = False
     fp8: Format | None = E4M3
@@ -41,10 +44,11 @@ GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=6
 GFX950  = Target("gfx950",  "Instinct MI355X",   9,  0x4F, (64,),    lds_bytes=160 << 10, compute_units=256,
                  sram_ecc=True)
 GFX1100 = Target("gfx1100", "Radeon RX 7900 XTX", 11, 0x41, (32, 64), lds_bytes=64 << 10,  compute_units=96,
-                 fp8=None, bf8=None)
+                 fp8=None, bf8=None, vgpr_bytes_per_compute_unit=384 << 10, compute_units_per_multiprocessor=2)
 GFX1201 = Target("gfx1201", "Radeon RX 9070 XT", 12, 0x4E, (32, 64), lds_bytes=64 << 10,  compute_units=64,
+                 vgpr_bytes_per_compute_unit=384 << 10, compute_units_per_multiprocessor=2,
                  workgroup_ids_in_ttmp=True)
-# gfx1250's count of compute units is assumed.
+# gfx1250's count of compute units, and their size, are assumed.
 GFX1250 = Target("gfx1250", "Instinct MI450",    12, 0x49, (32,),    lds_bytes=320 << 10, compute_units=256,
                  workgroup_ids_in_ttmp=True)
 # fmt: on
