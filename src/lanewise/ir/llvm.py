@@ -31,6 +31,8 @@ _IMPORTS = {*_SYSTEM, *_EXACT_MATH, *(name + "f" for name in _EXACT_MATH)}
 class Effort(Enum):
     LIGHT = auto()
     """Variables to registers and local clean-up. Time grows in proportion to the code."""
+    MEDIUM = auto()
+    """Also folds what is known of each value's bits and range."""
     FULL = auto()
     """LLVM's O2, without the vectorisers: emitted code is vector code already."""
 
@@ -101,6 +103,9 @@ def _optimise(parsed: Any, backend: Any, effort: Effort) -> None:
         passes.add_simplify_cfg_pass()
         passes.add_sroa_pass()
         passes.add_aggressive_dce_pass()
+        if effort is Effort.MEDIUM:
+            passes.add_instruction_combine_pass()
+            passes.add_simplify_cfg_pass()
     passes.run(parsed, builder)
 
 

@@ -55,6 +55,26 @@ class Pointer(Value):
         return returns.emitted(f"call {returns.element} {self.ref}({', '.join(map(str, arguments))})")
 
 
+class GlobalPointer(Pointer):
+    """To a GPU's global memory."""
+
+    __slots__ = ()
+    element = "ptr addrspace(1)"
+
+
+class SharedPointer(Pointer):
+    """To the memory that a GPU's block of threads shares."""
+
+    __slots__ = ()
+    element = "ptr addrspace(3)"
+
+    @classmethod
+    def dynamic(cls) -> Self:
+        """The part whose size is given at launch."""
+        body().declarations["shared"] = "@shared = external addrspace(3) global [0 x i8], align 16"
+        return cls.named("@shared")
+
+
 def fence() -> None:
     emit("fence seq_cst")
 

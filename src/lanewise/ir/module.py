@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,3 +62,8 @@ class Module:
 
     def __str__(self) -> str:
         return "\n".join([f'target triple = "{self.machine.triple}"', *self.declarations.values()])
+
+
+def discarded() -> AbstractContextManager[None]:
+    """Emit into nothing, for code that is run only to see what it does."""
+    return Body(Machine("", "", "", vector_bytes=4, vector_registers=1, native_half=True), {}).active()

@@ -502,3 +502,10 @@ def call(name: str, returns: type[V], *arguments: Value, width: int = 1) -> V:
 
 def call_void(name: str, *arguments: Value) -> None:
     emit(call_text(name, "void", arguments))
+
+
+def call_many(name: str, returns: type[V], count: int, *arguments: Value) -> list[V]:
+    """A call that returns `count` scalars."""
+    result_type = "{" + ", ".join([returns.element] * count) + "}"
+    result = assign(call_text(name, result_type, arguments))
+    return [returns.emitted(f"extractvalue {result_type} {result}, {index}") for index in range(count)]

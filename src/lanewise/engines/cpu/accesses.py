@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from lanewise import ir
 from lanewise.engines.atomics import apply_atomic
-from lanewise.engines.cpu.state import CACHED_RANGES, Fault, Range
+from lanewise.engines.cpu.state import CACHED_RANGES, Range
+from lanewise.engines.faults import Fault
 from lanewise.ir import Bool, Int, Pointer, i64, select, u32, u64
 from lanewise.isa.wave import Access, Atomic, Space
 
@@ -154,7 +155,7 @@ def _checked(lanes: "LaneLoop", access: Access, *, writes: bool) -> _Places:
         return _Places(Pointer.at(base), offsets, enabled)
 
     assert isinstance(offsets, u32)
-    with lanes.outside.extend():
+    with wave.ahead.extend():
         limit = wave.launch.lds_bytes if access.space is Space.LDS else wave.launch.scratch_bytes
         memory = wave.workgroup.lds if access.space is Space.LDS else wave.state.scratch
         starts = limit.saturating_sub(access.size - 1)

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from lanewise.engines.allocations import Allocation, as_rows
 from lanewise.engines.cpu import scheduler
 from lanewise.engines.cpu.arena import arena
-from lanewise.engines.cpu.faults import fault_error, workgroup_name
 from lanewise.engines.cpu.observer import Observer
 from lanewise.engines.cpu.program import Program
 from lanewise.engines.cpu.scheduler import Outcome
 from lanewise.engines.cpu.seats import Seat
 from lanewise.engines.cpu.state import CACHED_PAGES, LaunchState, wave_bytes
+from lanewise.engines.faults import fault_error, workgroup_name
 from lanewise.engines.protocol import HostArray
 from lanewise.errors import KernelError, KernelTimeoutError
 from lanewise.host.threads import pool
@@ -145,15 +145,11 @@ class Execution:
                     fruitless_stalls = 0
                     seats.extendleft([new_seat() for _ in range(self._seats_to_add(len(seats)))])
             elif outcome == Outcome.FAULTED:
-                raise fault_error(self._launch, seat, [*self._host, *arena().table])
+                raise fault_error(self._launch, seat.state["fault"][0], [*self._host, *arena().table])
             else:
-                raise KernelError(
-                    f"Every wave waits at a barrier that cannot open.\n  {workgroup_name(self._launch, seat)}"
-                )
+                raise KernelError(f"Every wave waits at a barrier that cannot open.\n  {self._name(seat)}")
             if self._timeout is not None and now - self._started > self._timeout:
-                raise KernelTimeoutError(
-                    f"Stopped after {self._timeout:g} s.\n  {workgroup_name(self._launch, seat)}"
-                )
+                raise KernelTimeoutError(f"Stopped after {self._timeout:g} s.\n  {self._name(seat)}")
             yield
 
     def _unstarted_workgroups(self) -> int:
@@ -163,3 +159,6 @@ class Execution:
         target = self._launch.kernel.target
         resident = target.compute_units * target.waves_per_compute_unit // self._launch.waves_per_workgroup
         return min(seats, resident - seats, self._unstarted_workgroups())
+
+    def _name(self, seat: Seat) -> str:
+        return workgroup_name(self._launch, seat.state["id"])

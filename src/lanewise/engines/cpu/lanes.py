@@ -5,34 +5,24 @@ from typing import TYPE_CHECKING
 
 from lanewise import ir
 from lanewise.engines.cpu import accesses
+from lanewise.engines.grouping import GroupedLanes
 from lanewise.ir import Bool, Fragment, Int, Pointer, select, u32, u64
-from lanewise.isa.instruction import File, Operand
-from lanewise.isa.wave import Access, Atomic, Lanes
+from lanewise.isa.instruction import Operand
+from lanewise.isa.wave import Access, Atomic
 
 if TYPE_CHECKING:
     from lanewise.engines.cpu.wave import CpuWave
 
 
-def vector_width() -> int:
-    return max(8, ir.machine().vector_bytes // 4)
-
-
-class LaneLoop(Lanes):
-    """The loop stays open, and is placed only when something needs its results.
-
-    Scalar instructions that come between those in the loop are thus emitted ahead of it. Inside it, a
-    register's value passes from one instruction to the next, and only its last value is stored.
-    """
+class LaneLoop(GroupedLanes):
+    """A register's value passes from one instruction to the next, and only its last value is stored."""
 
     def __init__(self, wave: "CpuWave", enabled: u64 | None) -> None:
         """`enabled` is None for all lanes."""
+        super().__init__(wave)
         self.wave = wave
-        self.width = vector_width()
-        self.everyone = enabled is None
-        self.outside = Fragment()
-        """Ahead of the loop, at the current instruction."""
-        self.masks: dict[int, tuple[Operand, Bool]] = {}
-        """Lane masks that are yet to reach their scalar registers, by the first of those."""
+        self.width = max(8, ir.machine().vector_bytes // 4)
+        self._everyone = enabled is None
         self._values: dict[int, u32] = {}
         self._stores: dict[int, Fragment] = {}
         self._code = Fragment()
@@ -40,17 +30,17 @@ class LaneLoop(Lanes):
             self.first = first
             self.id = first.to(u32) + u32(range(self.width))
             with ir.when(Bool(True) if enabled is None else self._own_bits(enabled) != 0):
-                self.active = Bool(True).splat(self.width) if enabled is None else self._spread(enabled)
+                self.active = Bool(True).splat(self.width) if enabled is None else self.own_bit(enabled)
                 self.body = Fragment().place()
 
-    def close(self) -> list[tuple[Operand, u64]]:
+    def close(self) -> dict[Operand, u64]:
         """Place the loop. Returns the masks that it wrote."""
-        totals = [(mask, bits, ir.Variable(u64(0))) for mask, bits in self.masks.values()]
+        totals = {mask: ir.Variable(u64(0)) for mask in self.masks}
         with self.body.extend():
-            for _, bits, total in totals:
-                total.value |= bits.pack() << self.first
+            for mask, total in totals.items():
+                total.value |= self.masks[mask].pack() << self.first
         self._code.place()
-        return [(mask, total.value) for mask, _, total in totals]
+        return {mask: total.value for mask, total in totals.items()}
 
     def read(self, register: Operand, dword: int = 0, *, shift: u32 | None = None) -> u32:
         if shift is None and register.slot is None:
@@ -67,7 +57,7 @@ class LaneLoop(Lanes):
         store = Fragment().place()
         with store.extend():
             place = self._place(register, dword, shift)
-            merged = value if self.everyone else select(self.active, value, self._load(place))
+            merged = value if self._everyone else select(self.active, value, self._load(place))
             # Volatile, or LLVM makes a slow masked move of it.
             place.store(merged, align=4 * self.width, volatile=True)
         if shift is None and register.slot is None:
@@ -77,16 +67,6 @@ class LaneLoop(Lanes):
         else:
             self._stores.clear()
             self._values.clear()
-
-    def bit(self, mask: Operand) -> Bool:
-        if mask.file is File.SCALAR and mask.slot is None and mask.index in self.masks:
-            return self.masks[mask.index][1]
-        with self.outside.extend():
-            bits = self.wave.read_mask_ahead_of_loop(mask)
-        return self._spread(bits)
-
-    def set_bit(self, mask: Operand, value: Bool) -> None:
-        self.masks[mask.index if mask.slot is None else -1 - mask.slot] = mask, value & self.active
 
     def load(self, access: Access) -> list[u32]:
         return accesses.load(self, access)
@@ -98,7 +78,7 @@ class LaneLoop(Lanes):
         return accesses.atomic(self, access, operation, data)
 
     def _place(self, register: Operand, dword: int, shift: u32 | None) -> Pointer:
-        with self.outside.extend():
+        with self.wave.ahead.extend():
             row = self.wave.register_row(register, dword, shift)
         return row + 4 * self.first
 
@@ -108,6 +88,6 @@ class LaneLoop(Lanes):
     def _own_bits(self, mask: u64) -> u32:
         return (mask >> self.first).to(u32) & (1 << self.width) - 1
 
-    def _spread(self, mask: u64) -> Bool:
+    def own_bit(self, mask: u64) -> Bool:
         weights = u32([1 << lane for lane in range(self.width)])
         return self._own_bits(mask) & weights == weights

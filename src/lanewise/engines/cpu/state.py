@@ -2,6 +2,7 @@
 
 from enum import IntEnum, auto
 
+from lanewise.engines.faults import FaultRecord
 from lanewise.ir import Array, Field, Pointer, Struct, u32, u64
 from lanewise.isa.instruction import SCALAR_REGISTER_COUNT
 from lanewise.isa.wave import TEMPORARY_COUNT, VECTOR_REGISTER_COUNT
@@ -33,15 +34,6 @@ class WaveStatus(IntEnum):
     AT_BARRIER = auto()
     ENDED = auto()
     FAULTED = auto()
-
-
-class Fault(IntEnum):
-    LOAD = auto()
-    STORE = auto()
-    MISALIGNED_ATOMIC = auto()
-    SCRATCH = auto()
-    JUMP = auto()
-    TRAP = auto()
 
 
 class WaveState(Struct):
@@ -127,11 +119,7 @@ class WorkgroupState(Struct):
     patience = Field(u64)
     finished_workgroups = Field(u64)
     steps_run = Field(u64)
-    fault = Field(u32)
-    fault_step = Field(u32)
-    fault_lane = Field(u32)
-    fault_size = Field(u32)
-    fault_address = Field(u64)
+    fault = Array(FaultRecord, 1)
     readable = Array(Range, CACHED_RANGES)
     """For each instruction, hashed, the memory in which it was last found to be within bounds."""
     writable = Array(Range, CACHED_RANGES)

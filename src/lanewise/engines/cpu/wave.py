@@ -8,7 +8,6 @@ from lanewise.engines.cpu import accesses, barrier
 from lanewise.engines.cpu.lanes import LaneLoop
 from lanewise.engines.cpu.observer import Observer, Site
 from lanewise.engines.cpu.state import (
-    Fault,
     LaunchState,
     Step,
     WaveState,
@@ -16,9 +15,11 @@ from lanewise.engines.cpu.state import (
     WorkgroupState,
     vector_offset,
 )
-from lanewise.ir import Bool, Fragment, Pointer, i32, i64, select, u32, u64
-from lanewise.isa.instruction import EXEC_INDEX, NULL_INDEX, File, Instruction, Operand
-from lanewise.isa.wave import VECTOR_REGISTER_COUNT, Lanes, Wave
+from lanewise.engines.faults import Fault, FaultRecord
+from lanewise.engines.grouping import GroupingWave
+from lanewise.ir import Bool, Pointer, i32, i64, select, u32, u64
+from lanewise.isa.instruction import Instruction, Operand
+from lanewise.isa.wave import VECTOR_REGISTER_COUNT, Lanes
 from lanewise.targets import Target
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Variant(NamedTuple):
     observers: tuple[Observer, ...]
 
 
-class CpuWave(Wave):
+class CpuWave(GroupingWave):
     def __init__(self, variant: Variant, state: Pointer) -> None:
         super().__init__(variant.target, variant.wave_size)
         self.variant = variant
@@ -44,8 +45,6 @@ class CpuWave(Wave):
         self.workgroup = WorkgroupState(self.state.workgroup)
         self.launch = LaunchState(self.workgroup.launch)
         self.step = Step(Pointer(0))
-        self._loop: LaneLoop | None = None
-        self._inside_loop = False
         self._scalars: dict[int, u32] = {}
         self._scc: Bool | None = None
         self._next: Pointer | None = None
@@ -70,17 +69,7 @@ class CpuWave(Wave):
 
     # Scalar registers
 
-    def read_register(self, register: Operand, dword: int) -> u32:
-        assert not self._inside_loop, "Read scalar registers before the loop over lanes."
-        self._settle(register, dword)
-        return self._read_settled(register, dword)
-
-    def read_mask_ahead_of_loop(self, mask: Operand) -> u64:
-        read = self._read_settled if mask.file is File.SCALAR else self.read
-        low = read(mask, 0).to(u64)
-        return low if self.size == 32 else low | read(mask, 1).to(u64) << 32
-
-    def _read_settled(self, register: Operand, dword: int) -> u32:
+    def load_scalar(self, register: Operand, dword: int) -> u32:
         if register.slot is not None:
             value = self._scalar_place(register, dword).load(u32, align=4)
             return (
@@ -88,20 +77,12 @@ class CpuWave(Wave):
                 if dword < 2
                 else value
             )
-        if register.index == NULL_INDEX:
-            return u32(0)
         index = register.index + dword
         if index not in self._scalars:
             self._scalars[index] = self._scalar_place(register, dword).load(u32, align=4)
         return self._scalars[index]
 
-    def write(self, register: Operand, value: u32, dword: int = 0) -> None:
-        assert not self._inside_loop, "Write scalar registers after the loop over lanes."
-        if register.slot is None and register.index == NULL_INDEX:
-            return
-        self._settle(register, dword)
-        if register.slot is not None or register.index + dword >= EXEC_INDEX:
-            self.flush()
+    def store_scalar(self, register: Operand, value: u32, dword: int) -> None:
         self._scalar_place(register, dword).store(value, align=4)
         if register.slot is None:
             self._scalars[register.index + dword] = value
@@ -115,14 +96,6 @@ class CpuWave(Wave):
         if register.slot is None:
             return i64(register.index)
         return (self.step.registers + 4 * register.slot).load(u32, align=4).to(i64)
-
-    def _settle(self, register: Operand, dword: int) -> None:
-        """Close the open loop if it writes this scalar register."""
-        for mask, _ in self._loop.masks.values() if self._loop else ():
-            unknown = register.slot is not None or mask.slot is not None
-            if unknown or 0 <= register.index + dword - mask.index < mask.dwords:
-                self.flush()
-                return
 
     def read_scc(self) -> Bool:
         return self.state.scc != 0 if self._scc is None else self._scc
@@ -150,24 +123,12 @@ class CpuWave(Wave):
             self.state.pointer + index * (4 * self.size) + (vector_offset(self.size) + 4 * self.size * dword)
         )
 
-    def lanes(self, *, everyone: bool = False) -> Iterator[Lanes]:
-        enabled = None if everyone else self.read_wide(self.exec)
-        if self._loop and self._loop.everyone != everyone:
-            self.flush()
-        loop = self._loop = self._loop or LaneLoop(self, enabled)
-        loop.outside = Fragment().place()
-        self._inside_loop = True
-        with loop.body.extend():
-            yield loop
-        self._inside_loop = False
-        if any(operand.slot is not None for operand in self.instruction.operands.values()):
-            self.flush()
+    def open_lanes(self, everyone: bool) -> list[LaneLoop]:
+        self._loop = LaneLoop(self, None if everyone else self.read_wide(self.exec))
+        return [self._loop]
 
-    def flush(self) -> None:
-        """Close the open loop over lanes, so that all its results are in the registers."""
-        loop, self._loop = self._loop, None
-        for mask, bits in loop.close() if loop else ():
-            self.write_wide(mask, bits)
+    def close_lanes(self) -> dict[Operand, u64]:
+        return self._loop.close()
 
     def read_lane(self, register: Operand, lane: u32, dword: int = 0) -> u32:
         self.flush()
@@ -239,9 +200,9 @@ class CpuWave(Wave):
 
     def fail_if(self, failed: Bool, fault: Fault, address: u64, size: int = 0, lane: u32 | int = 0) -> None:
         with ir.when(failed, likely=False):
-            workgroup = self.workgroup
-            workgroup.fault, workgroup.fault_step, workgroup.fault_lane = fault, self.step.index, lane
-            workgroup.fault_address, workgroup.fault_size = address, size
+            ids = [(self.workgroup.id + 4 * axis).load(u32) for axis in range(3)]
+            record = FaultRecord(self.workgroup.fault)
+            record.fill(fault, self.step.index, ids, self.state.index, lane, address, size)
             self._stop(WaveStatus.FAULTED)
 
     def _stop(self, status: WaveStatus) -> None:

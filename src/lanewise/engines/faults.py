@@ -1,12 +1,13 @@
-"""Put into words what stopped a kernel."""
+"""What stopped a kernel: recorded by emitted code, and put into words here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from enum import IntEnum, auto
+from typing import Any
 
 from lanewise.engines.allocations import Allocation
-from lanewise.engines.cpu.seats import Seat
-from lanewise.engines.cpu.state import Fault
 from lanewise.engines.translation import located
 from lanewise.errors import IllegalAddressError, KernelError, TrapError
+from lanewise.ir import Array, Field, Struct, u32, u64
 from lanewise.isa.instruction import Unit
 from lanewise.isa.launch import Launch
 
@@ -14,10 +15,45 @@ from lanewise.isa.launch import Launch
 _NEAR_BYTES = 1 << 32
 
 
-def fault_error(launch: Launch, seat: Seat, allocations: Iterable[Allocation]) -> KernelError:
-    state, kernel = seat.state, launch.kernel
-    fault, address, size = Fault(state["fault"]), int(state["fault_address"]), int(state["fault_size"])
-    instruction = kernel.instructions[state["fault_step"]]
+class Fault(IntEnum):
+    LOAD = auto()
+    STORE = auto()
+    MISALIGNED_ATOMIC = auto()
+    SCRATCH = auto()
+    JUMP = auto()
+    TRAP = auto()
+
+
+class FaultRecord(Struct):
+    kind = Field(u32)
+    instruction = Field(u32)
+    workgroup = Array(u32, 3)
+    wave = Field(u32)
+    lane = Field(u32)
+    size = Field(u32)
+    address = Field(u64)
+
+    def fill(
+        self,
+        kind: Fault,
+        instruction: u32,
+        workgroup: Sequence[u32],
+        wave: u32,
+        lane: u32 | int,
+        address: u64,
+        size: int,
+    ) -> None:
+        self.kind, self.instruction, self.wave, self.lane = kind, instruction, wave, lane
+        self.address, self.size = address, size
+        for axis, id in enumerate(workgroup):
+            (self.workgroup + 4 * axis).store(id, align=4)
+
+
+def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) -> KernelError:
+    """`record` is a FaultRecord, as numpy reads it."""
+    kernel = launch.kernel
+    fault, address, size = Fault(record["kind"]), int(record["address"]), int(record["size"])
+    instruction = kernel.instructions[record["instruction"]]
     match fault:
         case Fault.LOAD | Fault.STORE:
             what = f"{fault.name.capitalize()} of {size} bytes {_whereabouts(address, size, allocations)}."
@@ -33,14 +69,15 @@ def fault_error(launch: Launch, seat: Seat, allocations: Iterable[Allocation]) -
             what = f"Jump to {address:#x}, where no function starts and no call returns."
         case Fault.TRAP:
             what = "The kernel executed a trap, as abort() and a failed assert do."
-    lane = f", lane {state['fault_lane']}" if instruction.unit in (Unit.VECTOR_MEMORY, Unit.LDS) else ""
-    who = f"{workgroup_name(launch, seat)}, wave {state['turn']}{lane}"
+    who = f"{workgroup_name(launch, record['workgroup'])}, wave {record['wave']}"
+    if instruction.unit in (Unit.VECTOR_MEMORY, Unit.LDS):
+        who += f", lane {record['lane']}"
     message = f"{what}\n  {who}\n  {located(kernel, instruction)}"
     return TrapError(message) if fault is Fault.TRAP else IllegalAddressError(message)
 
 
-def workgroup_name(launch: Launch, seat: Seat) -> str:
-    return f"kernel {launch.kernel.name}, workgroup {tuple(seat.state['id'].tolist())}"
+def workgroup_name(launch: Launch, id: Iterable[int]) -> str:
+    return f"kernel {launch.kernel.name}, workgroup {tuple(map(int, id))}"
 
 
 def _whereabouts(address: int, size: int, allocations: Iterable[Allocation]) -> str:
