@@ -4,12 +4,40 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lanewise import matrix as matrix
+    from lanewise.formats.casting import cast as cast
+    from lanewise.formats.codes import classify as classify
+    from lanewise.formats.codes import decode_table as decode_table
+    from lanewise.formats.codes import pack as pack
+    from lanewise.formats.codes import unpack as unpack
+    from lanewise.formats.comparison import compare as compare
     from lanewise.formats.conversion import Rounding as Rounding
+    from lanewise.formats.files import load as load
+    from lanewise.formats.files import save as save
+    from lanewise.formats.quantization import quantize as quantize
+    from lanewise.formats.quantization import to_fnuz as to_fnuz
+    from lanewise.formats.quantization import to_ocp as to_ocp
+    from lanewise.formats.quantized import Quantized as Quantized
     from lanewise.formats.rows import Format as Format
     from lanewise.runtime.device import Device as Device
+    from lanewise.targets import finfo as finfo
 
 # Each public name and its module. A name is imported on first use, so that `import lanewise` is quick.
 _MODULES = {
+    "matrix": "matrix",
+    "Quantized": "formats.quantized",
+    "cast": "formats.casting",
+    "classify": "formats.codes",
+    "compare": "formats.comparison",
+    "decode_table": "formats.codes",
+    "finfo": "targets",
+    "load": "formats.files",
+    "pack": "formats.codes",
+    "quantize": "formats.quantization",
+    "save": "formats.files",
+    "to_fnuz": "formats.quantization",
+    "to_ocp": "formats.quantization",
+    "unpack": "formats.codes",
     "Device": "runtime.device",
     "Format": "formats.rows",
     "Rounding": "formats.conversion",

@@ -4,12 +4,13 @@ No result depends on how the machine makes NaNs. Formats of 16 bits or more keep
 its payload; the others have one NaN for each sign at most.
 """
 
+from dataclasses import replace
 from enum import Enum
 from typing import Any
 
 from lanewise import ir
 from lanewise.formats.rows import F16, F32, F64, NAN_AT_MINUS_ZERO, Format
-from lanewise.ir import Bool, Int, f32, f64, i32, select, u16, u32
+from lanewise.ir import Bool, Int, f32, f64, i16, i32, select, u8, u16, u32
 
 _QUIET_NAN = 0x7FC0_0000
 
@@ -81,26 +82,60 @@ def encode(
         raise TypeError("`random` goes with stochastic rounding, and only with it.")
     if format.is_integer:
         return _encode_integer(value, format, rounding, random)
-    source = _Source(value)
+    source = _Source(value, F32 if isinstance(value, f32) else F64)
     nearest = rounding is Rounding.NEAREST_EVEN
     if format is F16 and nearest and isinstance(value, f32) and ir.machine().native_half:
-        code = ir.Half.narrow(abs(value)).view(u16).to(u32)
+        code: Int = ir.Half.narrow(abs(value)).view(u16).to(i32)
         code = code.min(format.max_code) if saturate else code
     else:
-        code = _round_magnitude(source, format, rounding, saturate or not format.has_nan, random)
-    return _with_sign_and_nan(code, source, format, saturate)
+        code = _round_magnitude(source, format, rounding, saturate, random)
+    return _with_sign_and_nan(code, source, format, saturate).to(u32)
+
+
+def fits_half(format: Format) -> bool:
+    """Whether the two functions below serve. They are for CPUs, whose arithmetic keeps a NaN's bits."""
+    narrow = format.bits <= 8 and format.signed and not format.is_integer
+    return narrow and ir.machine().native_half
+
+
+def decode_through_half(codes: u8, format: Format) -> f32:
+    """`decode`, in lanes of half the size, which is nearly twice as fast on long vectors."""
+    top = (codes.to(u16) << 16 - format.bits).view(i16)
+    magnitude = top & 0x7FFF
+    half = top >> F16.exponent - format.exponent & ~(0x7FFF & -(1 << F16.mantissa + format.exponent))
+    factor = 2.0 ** (F16.bias - format.bias)
+    if format.exponent == F16.exponent and not format.has_infinity:  # Halve it, to clear f16's top exponent.
+        half, factor = (magnitude - (1 << F16.mantissa)).max(magnitude >> 1) | top & -0x8000, 2 * factor
+    if format.specials is NAN_AT_MINUS_ZERO:
+        half |= select(top == -0x8000, i16(-0x200), 0)
+    elif format.has_nan:
+        is_nan = magnitude > (format.infinity_code or format.max_code) << 16 - format.bits
+        half = select(is_nan, top & -0x8000 | 0x7E00, half)
+    return half.view(ir.Half).widen() * factor
+
+
+def encode_through_half(value: f32, format: Format, saturate: bool) -> u8:
+    """`encode` to nearest, in lanes of half the size."""
+    if format.exponent == F16.exponent and not format.has_infinity:
+        return encode(value, format, saturate=saturate).to(u8)
+    # Rounding to odd, two bits past the result's last, leaves nothing for the step to f16 to round.
+    lost = (1 << F32.mantissa - format.mantissa - 2) - 1
+    bits = value.view(u32)
+    odd = ((bits | (bits & lost) + lost) & ~lost).view(f32)
+    source = _Source(ir.Half.narrow(odd * 2.0 ** (format.bias - F16.bias)), F16)
+    code = _round_magnitude(source, replace(format, bias=F16.bias), Rounding.NEAREST_EVEN, saturate, None)
+    return _with_sign_and_nan(code, source, format, saturate).to(u8)
 
 
 class _Source:
     """The fields of the value being encoded. Magnitudes are signed, which compares faster on x86."""
 
-    def __init__(self, value: f32 | f64) -> None:
-        self.value = value
-        self.format = F32 if isinstance(value, f32) else F64
-        self.kind: Any = ir.SIGNED[value.bits]
+    def __init__(self, value: Any, format: Format) -> None:
+        self.value, self.format = value, format
+        self.kind: Any = ir.SIGNED[format.bits]
         self.bits: Int = value.view(self.kind)
         self.magnitude = self.bits & self.kind.highest
-        self.infinity = self.format.max_code + 1
+        self.infinity = format.max_code + 1
 
     def power(self, exponent: int) -> int:
         """The bits of a power of two."""
@@ -108,8 +143,9 @@ class _Source:
 
 
 def _round_magnitude(
-    source: _Source, format: Format, rounding: Rounding, clamp: bool, random: u32 | None
-) -> u32:
+    source: _Source, format: Format, rounding: Rounding, saturate: bool, random: u32 | None
+) -> Int:
+    clamp = saturate or not format.has_nan
     fraction = source.format.mantissa
     dropped = fraction - format.mantissa
     lowest_normal = source.power(format.min_exponent)
@@ -121,6 +157,7 @@ def _round_magnitude(
     if rounding in (Rounding.UP, Rounding.DOWN):
         outward = (source.bits < 0) ^ (rounding is Rounding.UP)
 
+    code: Int
     if dropped == 0:
         code = magnitude
     elif not format.has_zero:
@@ -145,14 +182,14 @@ def _round_magnitude(
         field = (magnitude >> fraction).max(1).min(lowest_normal >> fraction)
         aligned = magnitude - (field - 1 << fraction)
         shift = dropped + (lowest_normal >> fraction) - field
-        widest = source.kind.bits - 2
-        if random is not None:
-            aligned = aligned >> (shift - widest).max(0).min(widest)
-        code = _shift_rounding(aligned, shift.min(widest), rounding, outward, random)
+        if random is None:
+            code = _shift_rounding(aligned, shift.min(source.kind.bits - 2), rounding, outward, None)
+        else:
+            code = _shift_randomly(aligned, shift, random)
 
     if not clamp and rounding not in (Rounding.NEAREST_EVEN, Rounding.STOCHASTIC):
         code = select(outward | (source.magnitude >= source.infinity), code, code.min(largest))
-    return code.to(u32) << format.padding
+    return code << format.padding
 
 
 def _shift_rounding(number: Int, shift: Int, rounding: Rounding, outward: Bool, random: u32 | None) -> Int:
@@ -168,35 +205,48 @@ def _shift_rounding(number: Int, shift: Int, rounding: Rounding, outward: Bool, 
     return (number + increment >> shift).view(ir.SIGNED[kind.bits])
 
 
-def _with_sign_and_nan(code: u32, source: _Source, format: Format, saturate: bool) -> u32:
+def _shift_randomly(number: Int, shift: Int, random: u32) -> Int:
+    """`_shift_rounding` for a shift of any size, in which all 32 random bits count."""
+    kind, size = ir.UNSIGNED[number.bits], number.bits
+    unsigned = number.view(kind)
+    lost = select(shift <= size, unsigned << size - shift, unsigned >> (shift - size).min(size - 1))
+    carry: Bool = lost > ~(random.to(kind) << size - 32)
+    return (number >> shift.min(size - 1)) + carry.to(type(number))
+
+
+def _with_sign_and_nan(code: Int, source: _Source, format: Format, saturate: bool) -> Int:
     is_nan = source.magnitude > source.infinity
     nan = format.nan_code
     if not format.signed:
         assert nan is not None
         below = source.value < 0 if format.has_zero else source.value <= 0
         return select(is_nan, nan, select(below, 0 if saturate else nan, code))
-    sign: u32 = (source.bits >> source.kind.bits - format.bits).to(u32) & format.sign_mask
+    top: Int = source.bits.view(ir.UNSIGNED[code.bits]) >> code.bits - format.bits
+    sign = top.view(type(code)) & format.sign_mask
     if format.specials is NAN_AT_MINUS_ZERO:
         signed = select(code == 0, 0, code | sign)
         return select(is_nan, format.sign_mask, signed) if saturate else signed
     if nan is not None and format.bits >= 16:
-        payload = (source.bits >> source.format.mantissa - format.mantissa).to(u32)
-        code = select(is_nan, (payload & (1 << format.mantissa) - 1) << format.padding | nan, code)
+        payload = source.bits >> source.format.mantissa - format.mantissa & (1 << format.mantissa) - 1
+        code = select(is_nan, payload << format.padding | nan, code)
     elif nan is not None and (saturate or format.has_infinity):
         code = select(is_nan, nan, code)
     return code | sign
 
 
-def _encode_integer(value: Any, format: Format, rounding: Rounding, random: u32 | None) -> u32:
+def round_to_whole(value: Any, rounding: Rounding, random: u32 | None = None) -> Any:
+    """A whole number, as an f32 or an f64, with no limit on its range."""
     if random is not None:
         size = abs(value.to(f64))
         outward = (size - size.floor()) * 2.0**32 >= (~random).to(f64) + 1
-        whole = (size.floor() + outward.to(f64)).with_sign_of(value.to(f64))
-    elif rounding is Rounding.NEAREST_EVEN:
-        whole = value.round_even()
-    elif rounding is Rounding.TOWARD_ZERO:
-        whole = value
-    else:
-        whole = value.ceil() if rounding is Rounding.UP else value.floor()
-    number: Int = whole.to(u32 if format.max > i32.highest else i32)
+        return (size.floor() + outward.to(f64)).with_sign_of(value.to(f64))
+    if rounding is Rounding.NEAREST_EVEN:
+        return value.round_even()
+    if rounding is Rounding.TOWARD_ZERO:
+        return value.trunc()
+    return value.ceil() if rounding is Rounding.UP else value.floor()
+
+
+def _encode_integer(value: f32 | f64, format: Format, rounding: Rounding, random: u32 | None) -> u32:
+    number: Int = round_to_whole(value, rounding, random).to(u32 if format.max > i32.highest else i32)
     return number.max(int(format.min)).min(int(format.max)).view(u32) & (1 << format.bits) - 1

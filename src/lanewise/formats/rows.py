@@ -122,6 +122,11 @@ class Format:
         return 1 if self.is_integer else 2.0**self.min_exponent
 
     @property
+    def tiny(self) -> float:
+        """`smallest_normal`, as numpy and PyTorch also call it."""
+        return self.smallest_normal
+
+    @property
     def smallest_subnormal(self) -> float:
         """The smallest positive value."""
         return self.smallest_normal * self.eps
@@ -174,7 +179,7 @@ E2M3     = Format("e2m3",     exponent=2, mantissa=3,  bias=1,   specials=ALL_FI
 E3M2     = Format("e3m2",     exponent=3, mantissa=2,  bias=3,   specials=ALL_FINITE,
                   dtype_name="float6_e3m2fn", aliases="bf6 fp6_e3m2 r_6f_e3m2")
 E2M1     = Format("e2m1",     exponent=2, mantissa=1,  bias=1,   specials=ALL_FINITE,
-                  dtype_name="float4_e2m1fn", aliases="fp4 f4 fp4_e2m1 float4_e2m1fn_x2 r_4f_e2m1")
+                  dtype_name="float4_e2m1fn", aliases="fp4 f4_r fp4_e2m1 float4_e2m1fn_x2 r_4f_e2m1")
 E8M0     = Format("e8m0",     exponent=8, mantissa=0,  bias=127, specials=NAN_AT_TOP, signed=False,
                   dtype_name="float8_e8m0fnu", aliases="ue8m0 e8m0fnu e8 r_8f_ue8m0")
 UE5M3    = Format("ue5m3",    exponent=5, mantissa=3,  bias=15,  specials=NAN_AT_TOP, signed=False,
@@ -200,13 +205,15 @@ _BY_SPELLING = {
     for name in (row.name, row.dtype_name or row.name, *row.aliases.split())
 }
 _BY_FAMILY = {"fp8": 0, "f8": 0, "float8": 0, "bf8": 1, "bfloat8": 1}
-_FAMILIES = ((E4M3, E5M2), (E4M3FNUZ, E5M2FNUZ))
+OCP_FAMILY, FNUZ_FAMILY = _FAMILIES = (E4M3, E5M2), (E4M3FNUZ, E5M2FNUZ)
 
 
 def find_format(name: object, fp8: Format | None = None) -> Format:
     """The format with this name or dtype. `fp8` is a target's, and settles a bare "fp8" or "bf8"."""
     if isinstance(name, Format):
         return name
+    if isinstance(name, str) and name in _BY_SPELLING:
+        return _BY_SPELLING[name]
     text = np.dtype(name).name if isinstance(name, np.dtype | type) else str(name)
     spelling = _spelling(text)
     if spelling in _BY_FAMILY:
@@ -217,7 +224,8 @@ def find_format(name: object, fp8: Format | None = None) -> Format:
         ocp, fnuz = (family[place] for family in _FAMILIES)
         raise UsageError(
             f"{text!r} is ambiguous without a target that has it: it is {fnuz} on gfx942, "
-            f"and {ocp} on later chips and on NVIDIA's. Name one of the two."
+            f"and {ocp} on later chips and on NVIDIA's. Name one of the two, "
+            f"or pass lw.finfo({text!r}, target)."
         )
     # hipBLASLt ends its names with _r, for real.
     found = _BY_SPELLING.get(spelling) or _BY_SPELLING.get(_spelling(text.strip().lower().removesuffix("_r")))

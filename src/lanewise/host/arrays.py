@@ -105,7 +105,10 @@ def to_numpy(array: object) -> NDArray[Any]:
     if found is None:
         if isinstance(array, np.ndarray) and hasattr(array, "mask"):
             raise UsageError("A masked array's mask would be lost. Use .filled().")
-        return np.asarray(array)
+        try:
+            return np.asarray(array)
+        except ValueError as error:
+            raise UsageError(f"This {type(array).__name__} is not an array of numbers. {error}") from error
     if found.device != "cpu":
         raise UnsupportedError(
             f"This {type(array).__name__} is in CUDA memory, and the operation runs on the CPU. "
@@ -118,14 +121,14 @@ def to_numpy(array: object) -> NDArray[Any]:
 def is_packed(array: object) -> bool:
     """Whether each element is a pair of fp4 values, as in PyTorch's float4_e2m1fn_x2."""
     found = None if isinstance(array, np.ndarray) else _describe(array)
-    return found is not None and found.dtype_name == _FP4_PAIR
+    return found is not None and found.dtype_name == FP4_PAIR
 
 
-_FP4_PAIR = "float4_e2m1fn_x2"
+FP4_PAIR = "float4_e2m1fn_x2"
 
 
 def _numpy_dtype(name: str) -> np.dtype[Any]:
-    if name == _FP4_PAIR:
+    if name == FP4_PAIR:
         return np.dtype(np.uint8)
     if hasattr(np, name):
         return np.dtype(name)
@@ -137,16 +140,14 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(scalar)
 
 
-def like(result: NDArray[Any], original: object) -> Any:
+def like(result: NDArray[Any], original: object, dtype_name: str | None = None) -> Any:
     """`result` as a PyTorch tensor on the same memory if `original` is one, and unchanged otherwise."""
     if not is_torch(original):
         return result
-    torch = sys.modules["torch"]
+    torch, name = sys.modules["torch"], dtype_name or result.dtype.name
     # PyTorch names some narrow integers that it cannot compute with.
-    dtype = None if result.dtype.name in ("int4", "uint4") else getattr(torch, result.dtype.name, None)
+    dtype = None if name in ("int4", "uint4") else getattr(torch, name, None)
     if dtype is None:
-        raise UnsupportedError(
-            f"PyTorch has no type for {result.dtype.name}. Pass a numpy array, or use lw.quantize, "
-            "which give bytes."
-        )
-    return torch.from_numpy(result.view(f"i{result.itemsize}")).view(dtype)
+        raise UnsupportedError(f"PyTorch {torch.__version__} has no type for {name}. Pass a numpy array.")
+    integers = result.view(f"u{result.itemsize}" if result.itemsize <= 8 else result.dtype)
+    return torch.from_numpy(integers).view(dtype)

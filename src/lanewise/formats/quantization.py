@@ -1,0 +1,172 @@
+"""Choosing scales, and moving fp8 between its two families."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.errors import UsageError
+from lanewise.formats import blocks, operands, quantized, schemes
+from lanewise.formats.casting import convert, nan_error
+from lanewise.formats.conversion import Rounding
+from lanewise.formats.operands import Array, Options
+from lanewise.formats.packing import pack_codes
+from lanewise.formats.quantized import Quantized
+from lanewise.formats.rows import E8M0, F32, F64, FNUZ_FAMILY, OCP_FAMILY, Format
+from lanewise.host import arrays
+
+ROUNDING_SLACK = 1 + 2.0**-20
+"""How far past a limit a few f32 roundings of a scale can put a value."""
+
+
+def quantize(
+    array: Any,
+    scheme: object,
+    *,
+    block: schemes.Block | None = None,
+    scale_format: object = None,
+    scale_rule: str | None = None,
+    rounding: str | Rounding = Rounding.NEAREST_EVEN,
+    seed: int | None = None,
+    nan: float | None = None,
+) -> Quantized:
+    """Scale each block by its largest magnitude, and round it to a narrow format, saturating.
+
+    `scheme` is a name such as "mxfp4", or an element format. The latter takes a `block` ("tensor", which is
+    the default, "matrix", "row", a length, or rows and columns) and a `scale_format` (f32 by default).
+    `scale_rule` is "ocp" (the default), "up" or "even" for e8m0 scales, and "nearest" or "up" for others.
+    `rounding`, `seed` and `nan` apply to the elements, as in `cast`.
+    """
+    found = schemes.find_scheme(scheme, block, scale_format)
+    format, scales_format, extent = found.format, found.scale_format or F32, found.block or "tensor"
+    rule = _checked_rule(scale_rule, scales_format)
+    options = operands.options(rounding, seed, nan)
+    values, source = operands.read(array)
+    if values.ndim == 0:
+        raise UsageError("Quantizing needs an array with at least one axis.")
+    values = np.ascontiguousarray(values)
+    sizes = schemes.block_sizes(extent, values.shape)
+
+    stand_in = options.nan if options.nan is not None else 0 if format.has_nan else math.inf
+    largest = blocks.largest_magnitudes(values, source, sizes, nan=stand_in)
+    overall = float(largest.max(initial=0))
+    if overall > F32.max:
+        raise _unscalable(values, source, format, options)
+    if extent == "tensor":
+        largest = np.array(overall)
+    tensor_scale = None
+    if found.has_tensor_scale:
+        tensor_scale = _choose_scales(np.array(overall / scales_format.max), format, F32, "nearest")
+        largest = largest / tensor_scale.astype(np.float64)
+    scales = _choose_scales(largest, format, scales_format, rule)
+
+    divisors = convert(scales, scales_format, F64 if F64 in (source, scales_format) else F32)
+    if tensor_scale is not None:
+        divisors = divisors * tensor_scale
+    codes = blocks.divide(values, source, divisors, sizes, format, options)
+    return Quantized(
+        arrays.like(pack_codes(codes, format.bits) if format.bits < 8 else codes.view(format.dtype), array),
+        arrays.like(scales, array),
+        format,
+        block=sizes,
+        scale_format=scales_format,
+        tensor_scale=None if tensor_scale is None else arrays.like(tensor_scale, array),
+        columns=values.shape[-1],
+    )
+
+
+def _checked_rule(rule: str | None, scale_format: Format) -> str:
+    rules = ("ocp", "up", "even") if scale_format is E8M0 else ("nearest", "up")
+    name = rules[0] if rule is None else str(rule).strip().lower()
+    if name not in rules:
+        raise UsageError(
+            f"The scale_rule for {scale_format} scales is one of {', '.join(rules)}, not {rule!r}."
+        )
+    return name
+
+
+def _unscalable(values: Array, source: Format, format: Format, options: Options) -> UsageError:
+    wide = convert(values, source, F64, Options(nan=options.nan))
+    too_large = np.abs(wide) > F32.max
+    if not too_large.any():
+        return nan_error(values, source, format)
+    index = operands.first_index(too_large)
+    return UsageError(f"No scale fits {wide[index]}, at {index}. Clamp the array to finite f32 values first.")
+
+
+def _choose_scales(largest: Array, format: Format, scale_format: Format, rule: str) -> Array:
+    """Works in f64, where a quotient of these short numbers is never rounded across a boundary."""
+    wanted = largest.astype(np.float64)
+    if rule == "even":
+        wanted.view(np.uint64)[...] += np.uint64(1 << F64.mantissa - format.mantissa - 1)
+    wanted /= format.max if rule in ("nearest", "up") else 2.0**format.max_exponent
+    if wanted.max(initial=0) > scale_format.max * (2 if scale_format is E8M0 else ROUNDING_SLACK):
+        raise UsageError(
+            f"A block needs a scale of {wanted.max():g}, and {scale_format} ends at {scale_format.max:g}. "
+            "Use a wider scale_format, or a scheme with a tensor scale, such as nvfp4."
+        )
+    if scale_format is not E8M0:
+        wanted[wanted == 0] = 1
+        np.maximum(wanted, max(scale_format.smallest_subnormal, F32.smallest_normal), out=wanted)
+    rounding = {"nearest": Rounding.NEAREST_EVEN, "up": Rounding.UP}.get(rule, Rounding.DOWN)
+    return convert(wanted, F64, scale_format, Options(rounding), saturate=True)
+
+
+class Recoded(NamedTuple):
+    tensor: Quantized
+    changed: int
+    """How many values differ. NaN stays NaN and minus zero becomes zero, and neither counts."""
+
+
+def to_fnuz(tensor: Any) -> Recoded:
+    """OCP fp8 as gfx942's FNUZ: the same bytes with doubled scales. Only e5m2's infinities change, to NaN.
+
+    An array counts as having a scale of 1.
+    """
+    return _to_family(tensor, OCP_FAMILY, FNUZ_FAMILY)
+
+
+def to_ocp(tensor: Any) -> Recoded:
+    """FNUZ fp8 as OCP: the same bytes with halved scales, in each block where that is exact.
+
+    The largest FNUZ codes are NaN or infinite in OCP. A block that has one keeps its scale instead, and only
+    its smallest values lose their last bit. An array counts as having a scale of 1.
+    """
+    return _to_family(tensor, FNUZ_FAMILY, OCP_FAMILY)
+
+
+def _to_family(tensor: Any, sources: tuple[Format, ...], targets: tuple[Format, ...]) -> Recoded:
+    source = tensor.format if isinstance(tensor, Quantized) else operands.read(tensor)[1]
+    if source not in sources + targets:
+        raise UsageError(f"Only fp8 has an OCP and an FNUZ form. This is {source}.")
+    if not isinstance(tensor, Quantized):
+        tensor = Quantized(tensor, arrays.like(np.ones((), np.float32), tensor), source)
+    if source in targets:
+        return Recoded(tensor, 0)
+    target = targets[sources.index(source)]
+    codes, scales, scale_format = (
+        quantized.stored_codes(tensor),
+        quantized.stored_scales(tensor),
+        tensor.scale_format,
+    )
+
+    largest = blocks.largest_magnitudes(codes, source, tensor.block, nan=0, infinity=0)
+    shared = tuple(axis for axis, size in enumerate(scales.shape) if size == 1)
+    largest = largest.max(axis=shared, keepdims=True, initial=0)
+    factor = 2.0 ** (source.bias - target.bias)  # What a byte's value gains by being read as the target.
+    old = convert(scales, scale_format, F64)
+    adjusted = convert(np.asarray(old / factor), F64, scale_format)
+    exact = (convert(adjusted, scale_format, F64) * factor == old) | np.isnan(old)
+    same_bytes = exact & (largest * factor <= target.max)
+    if (~same_bytes & (largest > target.max)).any():
+        raise UsageError(
+            f"{target} needs a scale doubled, past the largest {scale_format}. Use wider scales."
+        )
+
+    result, changed = blocks.recode(codes, source, np.where(same_bytes, factor, 1), tensor.block, target)
+    raw = scale_format.code_dtype
+    new_scales = np.where(same_bytes, adjusted.view(raw), scales.view(raw))
+    recoded = quantized.rebuilt(tensor, result, new_scales, target, quantized.stored_tensor_scale(tensor))
+    if np.size(arrays.to_numpy(tensor.scales)) == new_scales.size:
+        recoded.scales = recoded.scales.reshape(np.shape(arrays.to_numpy(tensor.scales)))
+    return Recoded(recoded, changed)
