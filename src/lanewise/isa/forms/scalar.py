@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from lanewise.isa.forms.generic import signature_for
 from lanewise.isa.forms.kinds import (
     Clamp,
     Scc,
     join,
     result_bits,
-    signature,
     size_in_bits,
     source_value,
     split,
@@ -32,7 +32,7 @@ def salu(
     def register(function: Function) -> Function:
         @meaning(*mnemonics)
         def emit(wave: Wave, instruction: Instruction) -> None:
-            parameters, kinds = signature(function)
+            parameters, kinds = signature_for(function, instruction.mnemonic)
             operands = instruction.operands
             clamp = bool(instruction.modifier("clamp"))
             sources = (operands.get(f"src{n}") or operands["dst"] for n in range(len(parameters)))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, Int, f32, u32
 from lanewise.isa.forms import dpp
+from lanewise.isa.forms.generic import signature_for
 from lanewise.isa.forms.kinds import (
     Clamp,
     LaneBit,
@@ -14,7 +15,6 @@ from lanewise.isa.forms.kinds import (
     is_float,
     join,
     result_bits,
-    signature,
     size_in_bits,
     source_value,
 )
@@ -84,7 +84,7 @@ class _Application:
     def __init__(self, form: _LaneMeaning, wave: Wave, instruction: Instruction) -> None:
         allow_only(instruction, form.modifiers)
         self._form, self._wave, self._instruction = form, wave, instruction
-        self._parameters, self._results = signature(form.function)
+        self._parameters, self._results = signature_for(form.function, instruction.mnemonic)
         operands = instruction.operands
         self._dpp = dpp.Dpp(wave, instruction) if dpp.uses_dpp(instruction) else None
         self._destination = Destination(wave, operands["dst"], instruction) if "dst" in operands else None
