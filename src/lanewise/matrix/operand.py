@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lanewise.errors import UsageError
 from lanewise.formats.rows import Format
+from lanewise.host.arrays import to_numpy
 
 LANE, ELEMENT = "l", "e"
 REGISTER_BITS = 32
@@ -133,7 +134,15 @@ class Operand:
         """
         from lanewise.matrix.values import codes_of
 
-        codes = codes_of(matrix, self.format)
+        return self.pack_codes(codes_of(matrix, self.format))
+
+    def pack_codes(self, codes: NDArray[Any]) -> NDArray[np.uint32]:
+        """`pack` for an integer array of the format's codes."""
+        if (
+            codes.dtype.kind not in "iu"
+            or not 0 <= codes.min(initial=0) <= int(codes.max(initial=0)) < 1 << self.format.bits
+        ):
+            raise UsageError(f"Codes of {self.format} are integers from 0 to {(1 << self.format.bits) - 1}.")
         batch = _batch(codes.shape, self.shape, f"({', '.join(self.axes)})")
         lanes, slots = self._places
         in_lanes = np.zeros((*batch, self.slots, self.wave_size), codes.dtype)
@@ -161,7 +170,7 @@ class Operand:
 
     def checked(self, registers: ArrayLike) -> NDArray[np.uint32]:
         """`registers` as words, if they have this operand's shape."""
-        words = np.asarray(registers)
+        words = to_numpy(registers)
         if words.dtype.itemsize * 8 != REGISTER_BITS or not words.dtype.isnative:
             raise UsageError(f"Registers are 32-bit words, not {words.dtype}. `pack` makes them from values.")
         _batch(words.shape, (self.registers, self.wave_size), "(register, lane)")

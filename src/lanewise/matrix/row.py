@@ -13,6 +13,7 @@ FP8_PAIRS = "fp8_fp8 fp8_bf8 bf8_fp8 bf8_bf8"
 # The types that an instruction's field picks, in the order of its codes.
 _CHOICES = {
     "f8f6f4": (formats.E4M3, formats.E5M2, formats.E2M3, formats.E3M2, formats.E2M1),
+    "f4": (formats.E2M1,),
     "iu8": (formats.U8, formats.I8),
     "iu4": (formats.U4, formats.I4),
 }
