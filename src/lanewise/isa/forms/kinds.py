@@ -15,7 +15,7 @@ from lanewise.ir import Bool, Float, Int, f32, f64, select, u32, u64
 from lanewise.isa.instruction import Mode, Operand
 from lanewise.isa.wave import Wave
 
-# A narrow float is computed as f32. Return f64 where f32 would round a second time.
+# A narrow float is computed as f32. A result that is wider than its annotation is rounded as MODE says.
 f16 = Annotated[f32, F16]
 bf16 = Annotated[f32, BF16]
 LaneBit = Annotated[Bool, "this lane's bit of a mask operand"]
@@ -24,6 +24,7 @@ Scc = Annotated[Bool, "the scalar condition code"]
 Clamp = Annotated[bool, "the clamp modifier, for a meaning that applies it itself"]
 
 _FLOAT_FORMATS: dict[Any, Format] = {f16: F16, bf16: BF16, f32: F32, f64: F64}
+_ROUNDINGS = (Rounding.NEAREST_EVEN, Rounding.UP, Rounding.DOWN, Rounding.TOWARD_ZERO)
 
 
 class Signature(NamedTuple):
@@ -45,6 +46,10 @@ def size_in_bits(kind: Any) -> int:
 
 def is_float(kind: Any) -> bool:
     return kind in _FLOAT_FORMATS
+
+
+def format_of(kind: Any) -> Format:
+    return _FLOAT_FORMATS[kind]
 
 
 def join(dwords: Sequence[u32]) -> Int:
@@ -69,10 +74,17 @@ def source_value(bits: Int, kind: Any, operand: Operand, mode: Mode, *, flush: b
         bits ^= sign
     if not is_float(kind):
         return bits.to(kind)
-    format = _FLOAT_FORMATS[kind]
-    if flush or not _denormals(format, mode) & 1:
-        bits = _flushed(bits, format)
-    return bits.view(kind) if size >= 32 else decode(u32.of(bits.view(u32)), format)
+    return float_value(bits, _FLOAT_FORMATS[kind], mode, flush=flush)
+
+
+def float_value(bits: Int, format: Format, mode: Mode, *, flush: bool = False) -> Any:
+    """The number in the low bits, as an f32 or an f64."""
+    bits = input_bits(bits, format, mode, flush=flush)
+    return decode(bits.to(u32), format) if format.bits < 32 else bits.view(f32 if format is F32 else f64)
+
+
+def input_bits(bits: Int, format: Format, mode: Mode, *, flush: bool = False) -> Int:
+    return _flushed(bits, format) if flush or not _denormals(format, mode) & 1 else bits
 
 
 def result_bits(wave: Wave, value: Any, kind: Any, *, clamp: bool = False, flush: bool = False) -> Int:
@@ -89,33 +101,54 @@ def result_bits(wave: Wave, value: Any, kind: Any, *, clamp: bool = False, flush
         return bits if size >= 32 else bits.to(u32)
 
     format, mode = _FLOAT_FORMATS[kind], instruction.mode
-    if mode.round_f32 if format is F32 else mode.round_f16_f64:
-        raise UnsupportedError(f"{instruction.mnemonic} is implemented only for rounding to nearest even.")
-    flush = flush or not _denormals(format, mode) & 2
     if omod := instruction.modifier("omod"):
-        if mode.ieee or not flush:
-            raise UnsupportedError("omod is implemented only with IEEE mode and subnormal results off.")
+        keeps_subnormals = not flush and _denormals(format, mode) & 2
+        if mode.ieee or keeps_subnormals or rounding_of(format, mode) is not Rounding.NEAREST_EVEN:
+            raise UnsupportedError(
+                "omod is implemented only when rounding to nearest, with IEEE mode and subnormal results off."
+            )
         value = value * (2.0, 4.0, 0.5)[omod - 1] + 0.0
     if clamp:
-        clamped = select(value > 1.0, 1.0, select(value > 0.0, value, 0.0))
-        value = clamped if mode.dx10_clamp else select(value.is_nan(), value, clamped)
-    bits = _narrowed(value, format, mode)
-    if flush:
-        bits = _flushed(bits, format)
-    settled = select(value.is_nan(), _exponent_mask(format) | 1 << format.mantissa - 1, bits)
+        value = clamped(value, mode)
+    bits = _rounded(value, format, mode, rounding_of(format, mode), flush)
+    settled = _settled(bits, value, format)
     wave.unsettled[settled.ref] = bits
     return settled
 
 
-def _narrowed(value: Float, format: Format, mode: Mode) -> Int:
-    if format.bits >= 32:
-        return value.to(f32 if format is F32 else f64).view(ir.UNSIGNED[format.bits])
+def float_bits(
+    value: Float, format: Format, mode: Mode, rounding: Rounding | None = None, *, flush: bool = False
+) -> Int:
+    """As `result_bits` with no modifiers, for a meaning that places a float in its result itself."""
+    return _settled(
+        _rounded(value, format, mode, rounding or rounding_of(format, mode), flush), value, format
+    )
+
+
+def clamped(value: Float, mode: Mode) -> Float:
+    within: Float = select(value > 1.0, 1.0, select(value > 0.0, value, 0.0))
+    return within if mode.dx10_clamp else select(value.is_nan(), value, within)
+
+
+def rounding_of(format: Format, mode: Mode) -> Rounding:
+    return _ROUNDINGS[mode.round_f32 if format is F32 else mode.round_f16_f64]
+
+
+def _rounded(value: Float, format: Format, mode: Mode, rounding: Rounding, flush: bool) -> Int:
     assert isinstance(value, f32 | f64)
-    codes = encode(value, format, Rounding.NEAREST_EVEN)
-    if mode.fp16_overflow:
-        overflowed = (codes & 0x7FFF == _exponent_mask(format)) & (abs(value) < float("inf"))
-        codes -= overflowed.to(u32)
-    return codes
+    bits: Int
+    if format.bits >= value.bits or (format is F32 and rounding is Rounding.NEAREST_EVEN):
+        bits = value.to(f32 if format is F32 else f64).view(ir.UNSIGNED[format.bits])
+    else:
+        bits = encode(value, format, rounding)
+    if mode.fp16_overflow and format.bits == 16:
+        overflowed = (bits & 0x7FFF == _exponent_mask(format)) & (abs(value) < float("inf"))
+        bits -= overflowed.to(u32)
+    return _flushed(bits, format) if flush or not _denormals(format, mode) & 2 else bits
+
+
+def _settled(bits: Int, value: Float, format: Format) -> Int:
+    return select(value.is_nan(), _exponent_mask(format) | 1 << format.mantissa - 1, bits)
 
 
 def _denormals(format: Format, mode: Mode) -> int:
