@@ -131,6 +131,9 @@ def assemble(text: str, target: str | Target, wave_size: int | None = None) -> b
     flags = [f"--target={passes.DEVICE_TRIPLE}", f"-mcpu={target_id}"]
     if wave_size not in (None, sizes[0]):
         flags.append(f"-mwavefrontsize{wave_size}")
+    if target_id.target.generation >= 12:
+        # Half registers, such as v1.h, are on by default only for gfx11.
+        flags += ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
 
     def build() -> bytes:
         with zig.scratch_folder() as scratch:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lanewise import cache
 from lanewise.compiler import headers, portable, zig
+from lanewise.compiler.options import split
 from lanewise.errors import CompileError
 
 MACHINE = platform.machine()
@@ -25,6 +26,7 @@ _RUNTIME_LIBRARIES = (
     *("libpthread.so.0", "libdl.so.2", "librt.so.1"),
 )
 _RTLD_DI_LINKMAP = 2
+_COMPILING_OPTION = re.compile(r"-(O|m|f(?!openmp|sanitize)|-?std|X(?!linker)|no-hip|-hip|-rocm|-gpu|nogpu)")
 
 
 @functools.cache
@@ -108,7 +110,7 @@ def link(arguments: Sequence[str], output: Path) -> str:
     """Link as a C++ compiler driver given `arguments` would. Returns what it printed."""
     gcc = gcc_installation(arguments)
     if gcc is None:
-        return _link_with_libcxx([word for word in arguments if word != "-stdlib=libc++"], output)
+        return _link_with_libcxx(arguments, output)
     with zig.scratch_folder() as scratch:
         support = str(support_object("half_conversions", scratch))
         plan = zig.clang(
@@ -124,13 +126,14 @@ def link(arguments: Sequence[str], output: Path) -> str:
 
 def _link_with_libcxx(arguments: Sequence[str], output: Path) -> str:
     target = f"{MACHINE}-linux-gnu.{platform.libc_ver()[1]}"
-    marker = portable.key("libc++ was built", target, str("-shared" in arguments))
+    marker = portable.key("libc++ was built", target)
     first_time = cache.load(marker) is None
     if first_time:
         print("Building the C++ standard library. This is done once, and takes minutes.", file=sys.stderr)
     folders = dict.fromkeys(f"-L{library.parent}" for library in _runtime_libraries())
-    # zig builds its libraries anew for each optimisation level, and the objects are compiled already.
-    words = [word for word in arguments if not word.startswith("-O")]
+    # zig refuses device options, and builds its libraries anew for other -O and -m options.
+    kept = [option for option in split(arguments) if not _COMPILING_OPTION.match(option[0])]
+    words = [word for option in kept for word in option]
     # zig draws its progress on a terminal, so the first time it writes to ours.
     finished = subprocess.run(
         [zig.directory() / "zig", "c++", "-target", target, "-O2", "-w", *words, *folders, "-o", output],

@@ -5,6 +5,7 @@ leads to lists of header names, and the contents of one list's headers complete 
 Names are relative to the source's folder and the include folders, so those may move.
 """
 
+import functools
 import os
 import re
 import time
@@ -17,9 +18,6 @@ import msgpack
 from lanewise import cache
 from lanewise.compiler import headers, zig
 from lanewise.errors import CompileError
-
-FORMAT_VERSION = "1"
-"""Raise this when an entry's layout changes, or when the same key would be built differently."""
 
 _KEPT_NAME_LISTS = 16
 _INCLUDED_NAME = re.compile(rb'(?:include|include_next|embed)\s*\(?\s*[<"]([^>"\n\0]+)[>"]')
@@ -36,7 +34,13 @@ class Output:
 
 
 def key(*parts: str | bytes) -> str:
-    return cache.key("compiler", FORMAT_VERSION, zig.ZIGLANG_VERSION, *parts)
+    return cache.key("compiler", _own_version(), zig.ZIGLANG_VERSION, *parts)
+
+
+@functools.cache
+def _own_version() -> str:
+    """This package's code decides the flags of every build, and the format of its entries."""
+    return headers.tree_fingerprint(Path(__file__).parent, "*.py")
 
 
 class Search:
