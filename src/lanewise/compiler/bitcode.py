@@ -1,6 +1,7 @@
 """Relocatable device code (-fgpu-rdc): finding its bitcode, and linking that into a code object."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def link_bitcode(inputs: Sequence[bytes], target: str | Target, options: Sequenc
             for file, module in zip(files, modules, strict=True):
                 file.write_bytes(module)
             try:
+                for file in files:
+                    _check_target(file, target_id)
                 return passes.link_device(files, scratch / "linked", *flags)
             except CompileError as error:
                 raise CompileError(str(error).replace(f"{scratch}/", "")) from None
@@ -102,6 +105,15 @@ def _modules(data: bytes, target: TargetId) -> Iterator[bytes]:
                     f"An input has device code for {', '.join(entries)}, but not for {target}."
                 )
             yield entries[target.target.name]
+
+
+def _check_target(file: Path, target: TargetId) -> None:
+    """lld would compile each function for the chip that it names, and label the whole with `target`."""
+    text = zig.clang(
+        f"--target={passes.DEVICE_TRIPLE}", "-nogpulib", "-w", "-S", "-emit-llvm", file, "-o", "-"
+    )
+    if others := set(re.findall(r'"target-cpu"="([^"]+)"', text)) - {target.target.name}:
+        raise CompileError(f"An input has device code for {', '.join(sorted(others))}, but not for {target}.")
 
 
 def _linker_flags(target: TargetId, options: Sequence[str]) -> list[str]:
