@@ -63,8 +63,8 @@ def _set_register(instruction: Instruction, mode: Mode, kernel: Kernel) -> Mode:
     mask = (2 << (selector >> 11)) - 1 << start
     if source.file is not File.CONSTANT and _write(mode, 0, mask, kernel) != _write(mode, -1, mask, kernel):
         raise UnsupportedError(
-            f"{instruction.mnemonic} at {kernel.code_object.locate(instruction.address)} sets MODE's rounding "
-            "or denormal fields from a register. Only constants can set them."
+            f"{instruction.mnemonic} at {kernel.code_object.locate(instruction.address)} sets MODE's "
+            "rounding or denormal fields from a register. Only constants can set them."
         )
     return _write(mode, source.value << start, mask, kernel)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lanewise.ir import Bool, Int, u32, u64
+from lanewise.ir import Bool, Int, select, u32, u64
 from lanewise.isa.instruction import EXEC_INDEX, M0_INDEX, VCC_INDEX, Condition, File, Instruction, Operand
 from lanewise.targets import Target
 
@@ -126,6 +126,23 @@ class Wave(ABC):
         if which is Condition.SCC:
             return self.read_scc()
         return self.read_wide(self.vcc if which is Condition.VCCZ else self.exec) == 0
+
+    def read_indexed(self, register: Operand, shift: u32, dword: int = 0) -> u32:
+        """The scalar register `shift` places after this one, or s0 if that is past the last SGPR."""
+        value = self.read(Operand(File.SCALAR, 0))
+        for index in range(register.index + dword, VCC_INDEX):
+            value = select(
+                shift == index - register.index - dword, self.read(Operand(File.SCALAR, index)), value
+            )
+        return value
+
+    def write_indexed(self, register: Operand, shift: u32, value: u32, dword: int = 0) -> None:
+        """As `read_indexed`. Past the last SGPR, nothing is written."""
+        for index in range(register.index + dword, VCC_INDEX):
+            candidate = Operand(File.SCALAR, index)
+            self.write(
+                candidate, select(shift == index - register.index - dword, value, self.read(candidate))
+            )
 
     @abstractmethod
     def read_register(self, register: Operand, dword: int) -> u32: ...

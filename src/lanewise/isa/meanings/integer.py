@@ -164,7 +164,8 @@ def scalar_smaller(a: AnyInt, b: AnyInt) -> tuple[AnyInt, Scc]:
 
 @salu("s_max_u32", "s_max_i32")
 def scalar_larger(a: AnyInt, b: AnyInt) -> tuple[AnyInt, Scc]:
-    return a.max(b), a > b
+    # A tie is taken to choose src0 here, though it does not in s_min.
+    return a.max(b), a >= b
 
 
 @valu("v_min3_u16", "v_min3_i16", "v_min3_u32", "v_min3_i32")

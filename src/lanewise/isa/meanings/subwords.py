@@ -11,6 +11,9 @@ from lanewise.isa.forms.registry import allow_only
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.meanings.integer import add
 from lanewise.isa.wave import Wave
+from lanewise.targets import Target
+
+_TO_HIGH_HALF = 8
 
 
 def _elements(value: u32, bits: int = 8) -> list[u32]:
@@ -53,6 +56,17 @@ def _saturated_bytes(values: Iterable[i32], lowest: int) -> u32:
 @valu("v_sat_pk_u8_i16")
 def saturate_halves(halves: i32) -> u16:
     return _saturated_bytes((halves << 16 >> 16, halves >> 16), 0).to(u16)
+
+
+@valu("v_ashr_pk_i8_i32", "v_ashr_pk_u8_i32")
+def shift_and_saturate(
+    a: i32, b: i32, amount: u32, old: u32, instruction: Instruction, target: Target
+) -> u32:
+    pair = _saturated_bytes((a >> amount, b >> amount), -128 if "_i8_" in instruction.mnemonic else 0)
+    if instruction.modifier("op_sel") & _TO_HIGH_HALF:
+        return pair << 16 | old & 0xFFFF
+    # On gfx950, clang counts on a high half of zero, and rocjitsu gives it.
+    return pair if target.generation == 9 else pair | old & 0xFFFF_0000
 
 
 @valu("v_lerp_u8")
