@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lanewise.matrix import MatrixOp
 
 VECTOR_REGISTER_COUNT = 512
-TEMPORARY_COUNT = 48
+TEMPORARY_COUNT = 52
 """Vector registers that a meaning may borrow. Their indices are negative."""
 
 M0 = Operand(File.SCALAR, M0_INDEX)

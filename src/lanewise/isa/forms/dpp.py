@@ -1,7 +1,7 @@
 """Data-parallel primitives: src0 comes from another lane."""
 
 from lanewise.errors import UnsupportedError
-from lanewise.ir import Bool, Int, select, u32
+from lanewise.ir import Bool, Int, select, u32, u64
 from lanewise.isa.forms.kinds import join
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.wave import Lanes, Wave
@@ -13,13 +13,23 @@ def uses_dpp(instruction: Instruction) -> bool:
     return bool(instruction.modifier("dpp") or instruction.modifier("dpp8"))
 
 
+class LaneMask:
+    """A mask whose bits any lane can look up, in 32-bit arithmetic."""
+
+    def __init__(self, bits: u64) -> None:
+        self._low, self._high = bits.to(u32), (bits >> 32).to(u32)
+
+    def __getitem__(self, lane: u32) -> Bool:
+        return select(lane < 32, self._low, self._high).bit(lane)
+
+
 class Dpp:
     """Make it before the loop over lanes."""
 
     def __init__(self, wave: Wave, instruction: Instruction) -> None:
         self._instruction = instruction
         self._wave_size = wave.size
-        self._exec = wave.read_wide(wave.exec)
+        self._active = LaneMask(wave.read_wide(wave.exec))
         self._moved = wave.permute(instruction.operands["src0"], lambda lanes: self._source(lanes.id)[0])
 
     def __call__(self, lanes: Lanes) -> Int:
@@ -41,8 +51,7 @@ class Dpp:
         lane, exists = self._source(lanes.id)
         if self._instruction.modifier("fi"):
             return exists
-        half = select(lane < 32, self._exec.to(u32), (self._exec >> 32).to(u32))
-        return exists & half.bit(lane)
+        return exists & self._active[lane]
 
     def _source(self, lane: u32) -> tuple[u32, Bool]:
         """The lane to read, and whether there is one."""

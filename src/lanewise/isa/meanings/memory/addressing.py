@@ -1,12 +1,13 @@
 """Where the lanes of a global, scratch, flat or LDS instruction point."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
-from lanewise.ir import Int, i32, u32, u64
+from lanewise.ir import Bool, Int, i32, u32, u64
 from lanewise.isa.forms.operands import Source
-from lanewise.isa.forms.registry import allow_only
 from lanewise.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE, Instruction
 from lanewise.isa.wave import M0, Access, Atomic, Lanes, Space, Wave
 
@@ -15,11 +16,11 @@ _DEVICE_SCOPE = 2
 
 
 def is_coherent(instruction: Instruction) -> bool:
-    """Whether it reaches beyond its workgroup, going by LLVM's memory model."""
-    modifier = instruction.modifier
+    """Whether it reaches beyond its workgroup. On gfx11, `dlc` without `glc` only means non-temporal."""
     if "_atomic_" in instruction.mnemonic:
         return "dst" in instruction.operands
-    return bool(modifier("glc") or modifier("dlc") or modifier("sc1") or modifier("scope") >= _DEVICE_SCOPE)
+    modifier = instruction.modifier
+    return bool(modifier("glc") or modifier("sc1") or modifier("scope") >= _DEVICE_SCOPE)
 
 
 def signed_offset(wave: Wave, instruction: Instruction) -> u64:
@@ -36,69 +37,66 @@ class Piece(NamedTuple):
 class Addressing(ABC):
     """Make it before the loop over lanes, and use it inside."""
 
-    modifiers: ClassVar[tuple[str, ...]] = ()
+    modifiers: tuple[str, ...] = CACHE_MODIFIERS
 
-    def __init__(self, wave: Wave, instruction: Instruction, modifiers: Sequence[str] = ()) -> None:
-        """`modifiers` are further ones that the caller implements."""
-        allow_only(instruction, (*CACHE_MODIFIERS, *self.modifiers, *modifiers))
-        self.coherent = is_coherent(instruction)
+    def __init__(self, wave: Wave, instruction: Instruction) -> None:
+        self._coherent = is_coherent(instruction)
         self._vaddr = instruction.operands.get("vaddr")
-        self._prepare(wave, instruction)
 
     @abstractmethod
-    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
-        """Read the scalar operands."""
-
-    @abstractmethod
-    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+    def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
         """For `size` bytes that lie `skip` past the address. At most one is valid for a lane's dword."""
 
     def whole(self, lanes: Lanes, size: int) -> list[Access]:
         """As `pieces`, for data that is never split."""
-        return [piece.access for piece in self.pieces(lanes, size)]
+        return [piece.access for piece in self.pieces(lanes, size, 0)]
 
-    def load(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[u32]:
+    def load(self, lanes: Lanes, size: int, skip: int = 0, valid: Bool | None = None) -> list[u32]:
         dwords: dict[int, u32] = {}
-        for access, first in self.pieces(lanes, size, skip):
+        for access, first in self._restricted(lanes, size, skip, valid):
             for dword, value in enumerate(lanes.load(access), first):
                 dwords[dword] = dwords[dword] | value if dword in dwords else value
         return [dwords[dword] for dword in range(len(dwords))]
 
-    def store(self, lanes: Lanes, size: int, dwords: Sequence[u32], skip: u32 | int = 0) -> None:
-        for access, first in self.pieces(lanes, size, skip):
+    def store(
+        self, lanes: Lanes, size: int, dwords: Sequence[u32], skip: int = 0, valid: Bool | None = None
+    ) -> None:
+        for access, first in self._restricted(lanes, size, skip, valid):
             lanes.store(access, dwords[first : first + max(access.size // 4, 1)])
 
-    def atomic(self, lanes: Lanes, operation: Callable[[Space], Atomic], *data: Int) -> Int:
-        old, *others = (
-            lanes.atomic(access, operation(access.space), *data)
-            for access in self.whole(lanes, data[0].bits // 8)
-        )
-        for other in others:
-            old |= other
-        return old
+    def atomic(self, lanes: Lanes, operation: Callable[[Space], Atomic], data: Sequence[Int]) -> Int:
+        accesses = self.whole(lanes, data[0].bits // 8)
+        return reduce(or_, [lanes.atomic(access, operation(access.space), *data) for access in accesses])
+
+    def _restricted(self, lanes: Lanes, size: int, skip: int, valid: Bool | None) -> Iterator[Piece]:
+        for access, first in self.pieces(lanes, size, skip):
+            if valid is not None:
+                access = access._replace(valid=valid if access.valid is None else valid & access.valid)
+            yield Piece(access, first)
 
 
 class Global(Addressing):
-    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+    def __init__(self, wave: Wave, instruction: Instruction) -> None:
+        super().__init__(wave, instruction)
         self._base = signed_offset(wave, instruction)
         if saddr := instruction.operands.get("saddr"):
             self._base += wave.read_wide(saddr)
         self._own = Source(wave, self._vaddr) if self._vaddr else None
 
-    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+    def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
         offset = self._own(lanes) if self._own else 4 * lanes.id  # The `addtid` forms have no register.
         assert isinstance(offset, u32 | u64)
-        base = self._base + u32.of(skip).to(u64)
-        return [Piece(Access(Space.GLOBAL, offset, size, base, coherent=self.coherent))]
+        return [Piece(Access(Space.GLOBAL, offset, size, self._base + skip, coherent=self._coherent))]
 
 
 class Scratch(Addressing):
-    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+    def __init__(self, wave: Wave, instruction: Instruction) -> None:
+        super().__init__(wave, instruction)
         self._base = wave.read(instruction.operands["offset"])
         if saddr := instruction.operands.get("saddr"):
             self._base += wave.read(saddr)
 
-    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+    def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
         start = self._base + skip
         return [Piece(Access(Space.SCRATCH, lanes.read(self._vaddr) + start if self._vaddr else start, size))]
 
@@ -106,28 +104,35 @@ class Scratch(Addressing):
 class Flat(Addressing):
     """The register alone picks the space, before the offset is added."""
 
-    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+    def __init__(self, wave: Wave, instruction: Instruction) -> None:
+        super().__init__(wave, instruction)
         self._offset = signed_offset(wave, instruction)
 
-    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+    def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
         assert self._vaddr
         low, high = lanes.read(self._vaddr), lanes.read(self._vaddr, 1)
         shared, private = high == SHARED_APERTURE, high == PRIVATE_APERTURE
-        offset = self._offset + u32.of(skip).to(u64)
+        offset = self._offset + skip
         address, within = low.to(u64) | high.to(u64) << 32, low + offset.to(u32)
         return [
-            Piece(Access(Space.GLOBAL, address, size, offset, ~(shared | private), self.coherent)),
+            Piece(Access(Space.GLOBAL, address, size, offset, ~(shared | private), self._coherent)),
             Piece(Access(Space.LDS, within, size, valid=shared)),
             Piece(Access(Space.SCRATCH, within, size, valid=private)),
         ]
 
 
 class Lds(Addressing):
-    def _prepare(self, wave: Wave, instruction: Instruction) -> None:
+    def __init__(self, wave: Wave, instruction: Instruction) -> None:
+        super().__init__(wave, instruction)
         self._base = wave.read(instruction.operands["offset"])
         if not self._vaddr:  # The `addtid` forms.
-            self._base += wave.read(M0) & 0xFFFF
+            self._base += lds_address_in_m0(wave)
 
-    def pieces(self, lanes: Lanes, size: int, skip: u32 | int = 0) -> list[Piece]:
+    def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
         own = lanes.read(self._vaddr) if self._vaddr else 4 * lanes.id
         return [Piece(Access(Space.LDS, own + (self._base + skip), size))]
+
+
+def lds_address_in_m0(wave: Wave) -> u32:
+    """Only as many of M0's bits count as it takes to span the target's LDS."""
+    return wave.read(M0) & (1 << (wave.target.lds_bytes - 1).bit_length()) - 1

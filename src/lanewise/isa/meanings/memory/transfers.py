@@ -1,16 +1,24 @@
-"""Plain loads and stores between memory and vector registers."""
+"""Loads and stores that move bits as they are, between memory and vector registers or into LDS."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lanewise.ir import i32, u32
-from lanewise.isa.forms import meaning
+from lanewise.ir import i32, select, u32
+from lanewise.isa.forms import idle, meaning
 from lanewise.isa.forms.registry import allow_only
-from lanewise.isa.instruction import Instruction, Operand
-from lanewise.isa.meanings.memory.addressing import Addressing, Flat, Global, Lds, Scratch
-from lanewise.isa.wave import Access, Lanes, Space, Wave
+from lanewise.isa.instruction import Instruction
+from lanewise.isa.meanings.memory.addressing import Addressing, Flat, Global, Lds, Scratch, lds_address_in_m0
+from lanewise.isa.meanings.memory.buffers import Buffer
+from lanewise.isa.wave import M0, Access, Lanes, Space, Wave
 
-ADDRESSINGS: dict[str, type[Addressing]] = {"global": Global, "flat": Flat, "scratch": Scratch}
+_FAMILIES: dict[str, type[Addressing]] = {
+    "global": Global,
+    "flat": Flat,
+    "scratch": Scratch,
+    "buffer": Buffer,
+}
+
+idle("ds_nop", "global_prefetch_b8")
 
 
 class Shape(NamedTuple):
@@ -37,28 +45,47 @@ _HALF_LOADS = {("u8", "ubyte"): Shape(1), ("i8", "sbyte"): Shape(1, signed=True)
 
 
 def addressing(wave: Wave, instruction: Instruction, *modifiers: str) -> Addressing:
+    """`modifiers` are those that the caller implements."""
     family = instruction.mnemonic.partition("_")[0]
-    return (Lds if family == "ds" else ADDRESSINGS[family])(wave, instruction, modifiers)
+    kind = Lds if family == "ds" else _FAMILIES[family]
+    allow_only(instruction, kind.modifiers + modifiers)
+    return kind(wave, instruction)
 
 
-def write_half(wave: Wave, lanes: Lanes, register: Operand, value: u32, start: int, dword: int = 0) -> None:
-    """With SRAM ECC, a load clears the register's other half (LLVM's d16PreservesUnusedBits)."""
-    placed = (value & 0xFFFF) << start
-    if not wave.target.sram_ecc:
-        placed |= lanes.read(register, dword) & 0xFFFF_0000 >> start
-    lanes.write(register, placed, dword)
+class Delivery:
+    """Where a load puts its data. Make it before the loop over lanes, and call it inside."""
+
+    def __init__(self, wave: Wave, instruction: Instruction) -> None:
+        self._operands = operands = instruction.operands
+        self._clears_other_half = wave.target.sram_ecc  # As LLVM's d16PreservesUnusedBits says.
+        to_lds = instruction.modifier("lds")
+        self._lds_start = lds_address_in_m0(wave) + wave.read(operands["offset"]) if to_lds else None
+
+    def __call__(self, lanes: Lanes, dwords: Sequence[u32]) -> None:
+        if self._lds_start is None:
+            for dword, value in enumerate(dwords):
+                lanes.write(self._operands["dst"], value, dword)
+        else:
+            step = 4 if len(dwords) == 1 else 16  # Three dwords leave a gap.
+            lanes.store(Access(Space.LDS, self._lds_start + step * lanes.id, 4 * len(dwords)), dwords)
+
+    def with_half(self, lanes: Lanes, value: u32, start: int, dword: int = 0) -> u32:
+        """What a register holds once one of its halves is loaded."""
+        placed = (value & 0xFFFF) << start
+        if self._clears_other_half:
+            return placed
+        return placed | lanes.read(self._operands["dst"], dword) & 0xFFFF_0000 >> start
 
 
 def _declare_load(shape: Shape, *mnemonics: str) -> None:
     @meaning(*mnemonics)
     def load(wave: Wave, instruction: Instruction) -> None:
-        memory, dst = addressing(wave, instruction), instruction.operands["dst"]
+        memory, deliver = addressing(wave, instruction, "lds"), Delivery(wave, instruction)
         for lanes in wave.lanes():
-            for dword, value in enumerate(memory.load(lanes, shape.size)):
-                if shape.half is None:
-                    lanes.write(dst, shape.extended(value), dword)
-                else:
-                    write_half(wave, lanes, dst, shape.extended(value), shape.half)
+            dwords = [shape.extended(value) for value in memory.load(lanes, shape.size)]
+            deliver(
+                lanes, dwords if shape.half is None else [deliver.with_half(lanes, dwords[0], shape.half)]
+            )
 
 
 def _declare_store(shape: Shape, *mnemonics: str) -> None:
@@ -71,12 +98,14 @@ def _declare_store(shape: Shape, *mnemonics: str) -> None:
 
 
 def _in_every_family(*operations: str) -> Iterator[str]:
-    return (f"{family}_{operation}" for family in ADDRESSINGS for operation in operations)
+    return (f"{family}_{operation}" for family in _FAMILIES for operation in operations)
 
 
 for (_new, _old), _shape in (DWORDS | NARROW_LOADS).items():
     _declare_load(_shape, *_in_every_family(f"load_{_new}", f"load_{_old}"))
-    _declare_load(_shape, f"ds_load_{_new}", f"ds_read_{_new}")
+    _declare_load(
+        _shape, f"ds_load_{_new}", f"ds_read_{_new}", f"global_load_lds_{_old}", f"scratch_load_lds_{_old}"
+    )
 for (_new, _old), _shape in (DWORDS | _NARROW_STORES).items():
     _declare_store(_shape, *_in_every_family(f"store_{_new}", f"store_{_old}"))
     _declare_store(_shape, f"ds_store_{_new}", f"ds_write_{_new}")
@@ -90,6 +119,24 @@ for (_new, _old), _shape in _NARROW_STORES.items():
     _declare_store(_shape._replace(half=16), *_names, f"ds_store_{_new}_d16_hi", f"ds_write_{_new}_d16_hi")
 _declare_load(Shape(4), "global_load_addtid_b32", "ds_load_addtid_b32", "ds_read_addtid_b32")
 _declare_store(Shape(4), "global_store_addtid_b32", "ds_store_addtid_b32", "ds_write_addtid_b32")
+
+
+@meaning("global_load_block", "scratch_load_block")
+def load_block(wave: Wave, instruction: Instruction) -> None:
+    """M0 has a bit for each register. One that is left out keeps its place in memory."""
+    memory, dst, chosen = addressing(wave, instruction), instruction.operands["dst"], wave.read(M0)
+    for lanes in wave.lanes():
+        values = [memory.load(lanes, 4, 4 * dword, chosen.bit(dword))[0] for dword in range(dst.dwords)]
+        for dword, value in enumerate(values):
+            lanes.write(dst, select(chosen.bit(dword), value, lanes.read(dst, dword)), dword)
+
+
+@meaning("global_store_block", "scratch_store_block")
+def store_block(wave: Wave, instruction: Instruction) -> None:
+    memory, data, chosen = addressing(wave, instruction), instruction.operands["data"], wave.read(M0)
+    for lanes in wave.lanes():
+        for dword in range(data.dwords):
+            memory.store(lanes, 4, [lanes.read(data, dword)], 4 * dword, chosen.bit(dword))
 
 
 class LdsPair:
