@@ -74,20 +74,28 @@ class Loop:
 
 
 @contextmanager
-def forever() -> Iterator[Loop]:
+def forever(*, unroll: bool = True) -> Iterator[Loop]:
     repeated = Loop()
     repeated.start.place()
     yield repeated
-    jump(repeated.start)
+    if unroll:
+        jump(repeated.start)
+    else:
+        # LLVM passes this on to NVIDIA's assembler, which otherwise unrolls any short loop.
+        declarations = body().declarations
+        declarations["!0"] = '!0 = !{!"llvm.loop.unroll.disable"}'
+        node = f"!{len(declarations)}"
+        declarations[node] = f"{node} = distinct !{{{node}, !0}}"
+        _terminate(f"br label %{repeated.start.name}, !llvm.loop {node}")
     repeated.end.place()
 
 
 @contextmanager
-def loop(stop: Int | int, *, start: Int | int = 0, step: int = 1) -> Iterator[i64]:
+def loop(stop: Int | int, *, start: Int | int = 0, step: int = 1, unroll: bool = True) -> Iterator[i64]:
     """Count up, as `range` does."""
     first, limit = (bound.to(i64) if isinstance(bound, Int) else i64(bound) for bound in (start, stop))
     counter = Variable(first)
-    with forever() as repeated:
+    with forever(unroll=unroll) as repeated:
         index = counter.value
         repeated.exit_if(index >= limit)
         yield index

@@ -41,7 +41,8 @@ def effects(instruction: Instruction, target: Target, wave_size: int) -> Effects
     return wave.effects
 
 
-def _registers(operand: Operand, dwords: range, shift: u32 | None = None) -> set[Register]:
+def registers_of(operand: Operand, dword: int | None = None, shift: u32 | None = None) -> set[Register]:
+    dwords = range(operand.dwords) if dword is None else range(dword, dword + 1)
     is_null = operand.file is File.SCALAR and operand.index == NULL_INDEX
     if operand.file not in (File.VECTOR, File.SCALAR) or operand.index < 0 or is_null:
         return set()
@@ -54,19 +55,15 @@ class _Notes:
         self.effects = effects
 
     def note_read(self, operand: Operand, dword: int | None = None, shift: u32 | None = None) -> u32:
-        self.effects.reads |= _registers(operand, _span(operand, dword), shift)
+        self.effects.reads |= registers_of(operand, dword, shift)
         return u32(0)
 
     def note_write(self, operand: Operand, dword: int | None = None, shift: u32 | None = None) -> None:
-        self.effects.writes |= _registers(operand, _span(operand, dword), shift)
+        self.effects.writes |= registers_of(operand, dword, shift)
 
     def note_load(self, space: Space, size: int) -> list[u32]:
         self.effects.loads.add(space)
         return [u32(0)] * -(-size // 4)
-
-
-def _span(operand: Operand, dword: int | None) -> range:
-    return range(operand.dwords) if dword is None else range(dword, dword + 1)
 
 
 class _NotingLanes(_Notes, Lanes):

@@ -18,7 +18,7 @@ from lanewise.engines.cpu.state import (
 from lanewise.engines.faults import Fault, FaultRecord
 from lanewise.engines.grouping import GroupingWave
 from lanewise.ir import Bool, Pointer, i32, i64, select, u32, u64
-from lanewise.isa.instruction import Instruction, Operand
+from lanewise.isa.instruction import VCC_INDEX, Instruction, Operand
 from lanewise.isa.wave import VECTOR_REGISTER_COUNT, Lanes
 from lanewise.targets import Target
 
@@ -88,6 +88,18 @@ class CpuWave(GroupingWave):
             self._scalars[register.index + dword] = value
         else:
             self._scalars.clear()
+
+    def read_indexed(self, register: Operand, shift: u32, dword: int = 0) -> u32:
+        self.flush()
+        index = self._index(register) + shift.to(i64) + dword
+        return (self.state.scalars + 4 * select(index < VCC_INDEX, index, 0)).load(u32, align=4)
+
+    def write_indexed(self, register: Operand, shift: u32, value: u32, dword: int = 0) -> None:
+        self.flush()
+        index = self._index(register) + shift.to(i64) + dword
+        with ir.when(index < VCC_INDEX):
+            (self.state.scalars + 4 * index).store(value, align=4)
+        self._scalars.clear()
 
     def _scalar_place(self, register: Operand, dword: int) -> Pointer:
         return self.state.scalars + self._index(register) * 4 + 4 * dword

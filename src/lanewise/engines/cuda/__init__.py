@@ -1,6 +1,5 @@
-from lanewise.errors import EngineUnavailableError
+"""The cuda engine: a kernel as PTX, with a wave for each warp and matrix instructions on tensor cores."""
 
+from lanewise.engines.cuda.engine import CudaEngine
 
-class CudaEngine:
-    def __init__(self, exact: bool = False, timeout: float | None = None) -> None:
-        raise EngineUnavailableError("The cuda engine is not built yet.")
+__all__ = ["CudaEngine"]

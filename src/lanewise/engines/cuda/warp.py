@@ -1,0 +1,87 @@
+"""A warp's threads, and which lanes of the wave each of them holds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lanewise import ir
+from lanewise.ir import Bool, select, u32, u64
+
+WARP_SIZE = 32
+THREAD_BITS = 5
+_WHOLE_WARP = u32(0xFFFF_FFFF)
+
+
+def special_register(name: str) -> u32:
+    return ir.call(f"llvm.nvvm.read.ptx.sreg.{name}", u32)
+
+
+def shuffle(value: u32, thread: u32) -> u32:
+    return ir.call("llvm.nvvm.shfl.sync.idx.i32", u32, _WHOLE_WARP, value, thread, u32(WARP_SIZE - 1))
+
+
+def exchange(value: u32, thread_bit: int) -> u32:
+    """The value of the thread that differs from this one in that bit."""
+    return ir.call(
+        "llvm.nvvm.shfl.sync.bfly.i32", u32, _WHOLE_WARP, value, u32(1 << thread_bit), u32(WARP_SIZE - 1)
+    )
+
+
+def ballot(condition: Bool) -> u32:
+    return ir.call("llvm.nvvm.vote.ballot.sync", u32, _WHOLE_WARP, condition)
+
+
+def synchronise() -> None:
+    """Order the memory accesses of the warp's threads, which otherwise need not run in step."""
+    ir.call_void("llvm.nvvm.bar.warp.sync", _WHOLE_WARP)
+
+
+def gather_bits(number: u32, places: Sequence[int | None]) -> u32:
+    """A number whose bit i is bit `places[i]` of `number`, or 0 for None."""
+    by_distance: dict[int, int] = {}
+    for bit, place in enumerate(places):
+        if place is not None:
+            by_distance[place - bit] = by_distance.get(place - bit, 0) | 1 << bit
+    result = u32(0)
+    for distance, mask in by_distance.items():
+        result |= (number >> distance if distance >= 0 else number << -distance) & mask
+    return result
+
+
+class LaneMap(NamedTuple):
+    """A wave32 has a lane for each thread. A wave64 has two, in slots 0 and 1."""
+
+    lane_bits: tuple[int, ...]
+    """The bit of the lane number that each bit of the thread number gives, and then the slot."""
+
+    @classmethod
+    def in_order(cls, wave_size: int) -> "LaneMap":
+        return cls(tuple(range(wave_size.bit_length() - 1)))
+
+    @property
+    def slots(self) -> range:
+        return range(1 << len(self.lane_bits) - THREAD_BITS)
+
+    def lane(self, thread: u32, slot: int) -> u32:
+        places = [self.lane_bits.index(bit) for bit in range(len(self.lane_bits))]
+        return gather_bits(thread | slot << THREAD_BITS, places)
+
+    def fetch(self, values: Sequence[u32], lane: u32) -> u32:
+        """One lane's value, given each thread's value in each slot."""
+        thread = gather_bits(lane, self.lane_bits[:THREAD_BITS])
+        fetched = [shuffle(value, thread) for value in values]
+        return (
+            select(lane.bit(self.lane_bits[-1]), fetched[1], fetched[0]) if len(fetched) > 1 else fetched[0]
+        )
+
+    def mask(self, lanes: Sequence[u32], bits: Sequence[Bool]) -> u64:
+        """A mask in lane order, from each slot's lane number and bit."""
+        if self.lane_bits == tuple(sorted(self.lane_bits)):
+            halves = [ballot(bit) for bit in bits]
+        else:
+            halves = []
+            for half in self.slots:
+                own = u32(0)
+                for lane, bit in zip(lanes, bits, strict=True):
+                    own |= select(bit & (lane >> 5 == half), u32(1) << lane, 0)
+                halves.append(ir.call("llvm.nvvm.redux.sync.or", u32, own, _WHOLE_WARP))
+        return halves[0].to(u64) | halves[1].to(u64) << 32 if len(halves) > 1 else halves[0].to(u64)
