@@ -24,7 +24,7 @@ def best_seconds(calls, rounds):
     best = [float("inf")] * len(calls)
     for _ in range(rounds):
         for place, call in enumerate(calls):
-            for _ in range(2):
+            for _ in range(5):
                 start = time.process_time()
                 call()
                 best[place] = min(best[place], time.process_time() - start)
@@ -49,7 +49,7 @@ def measure(array, format, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=4)
     rounds = parser.parse_args().rounds
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     wide = np.random.default_rng(0).standard_normal((1024, 2048), np.float32)

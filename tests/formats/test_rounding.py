@@ -76,8 +76,6 @@ def test_every_code_decodes_to_its_value(name):
 @pytest.mark.parametrize("name", IN_ML_DTYPES)
 def test_every_boundary_rounds_to_the_code_that_ml_dtypes_gives(name):
     values = exact.boundaries(name, np.float32)
-    if name == "e8m0":  # ml_dtypes takes all that lies between the two lowest values up.
-        values = values[(values <= 2.0**-127) | (values >= 1.5 * 2.0**-127)]
     result = lw.cast(values, name)
     assert result.tobytes() == values.astype(result.dtype).tobytes()
 
@@ -195,3 +193,18 @@ def test_arrays_and_instructions_get_the_same_bits(name):
     codes = np.arange(2**format.bits, dtype=np.uint32)
     decoded = emitted(lambda c, _: decode(c, format), codes, codes, u32, 8)
     np.testing.assert_array_equal(lw.decode_table(name).view("u4"), decoded)
+
+
+def test_the_same_code_compiles_for_an_nvidia_gpu():
+    module = ir.Module(ir.Machine("nvptx64-nvidia-cuda", "sm_90", "+ptx80", 4, 255, native_half=True))
+
+    def round_trips(place: Pointer) -> None:
+        for name in [*NAMES, "i8"]:
+            for rounding in Rounding:
+                random = (place + 4).load(u32) if rounding is Rounding.STOCHASTIC else None
+                code = encode(place.load(f32, volatile=True), lw.finfo(name), rounding, False, random)
+                place.store(decode(code, lw.finfo(name)), volatile=True)
+
+    module.define(round_trips)
+    text = ir.assembly(module, ir.Effort.LIGHT)
+    assert "cvt.rn.f16.f32" in text and "call" not in text and "ftz" not in text

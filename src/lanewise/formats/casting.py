@@ -14,7 +14,7 @@ from lanewise.formats.loops import in_shares, load_values, random_bits, store_va
 from lanewise.formats.operands import Array, Options
 from lanewise.formats.rows import F32, F64, Format, find_format
 from lanewise.host.arrays import address_of
-from lanewise.ir import Bool, Pointer, Variable, f64, i64, select, u8, u32, u64
+from lanewise.ir import Bool, Pointer, Variable, f64, i64, select, u32, u64
 
 _FOUND_NAN, _FOUND_OVERFLOW = 1, 2
 # Strided input is gathered this many elements at a time, into a buffer that stays in the L1 cache.
@@ -190,8 +190,7 @@ def _gather(target: Pointer, source: Pointer, stride: i64, count: i64, kind: typ
     size, width = kind.bits // 8, 8
     whole = count & -width
     with ir.loop(whole, step=width) as index:
-        start = source + index * stride
-        parts = [(start + stride * place).load(kind) for place in range(width)]
-        (target + index * size).store(ir.concatenate(parts).view(u8))
+        for place in range(width):
+            (target + (index + place) * size).store((source + (index + place) * stride).load(kind))
     with ir.loop(count, start=whole) as index:
         (target + index * size).store((source + index * stride).load(kind))

@@ -126,7 +126,7 @@ def _files(path: Path) -> list[Path]:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path} is not a checkpoint's index, which is JSON with a weight_map.") from error
+        raise UsageError(f"{path} is not a checkpoint's index, JSON with a weight_map: {error}.") from error
 
 
 def _read_file(path: Path) -> tuple[dict[str, Stored], str | None]:

@@ -33,8 +33,10 @@ def buffer_of(array: object) -> Buffer | None:
         if array.dtype.hasobject:
             raise UsageError("An array of Python objects holds no numbers. Give it a numeric dtype.")
         flags, address = array.flags, address_of(array)
-        if flags.c_contiguous:
-            return Buffer(address, array.nbytes, True, flags.writeable, "cpu", array, address)
+        if flags.c_contiguous:  # Every launch comes this way, and the usual constructor is slow.
+            return tuple.__new__(
+                Buffer, (address, array.nbytes, True, flags.writeable, "cpu", array, address)
+            )
         below, nbytes = _span(array.shape, array.strides, array.itemsize)
         return Buffer(address, nbytes, False, flags.writeable, "cpu", array, address - below)
     found = _describe(array)
