@@ -294,7 +294,7 @@ def is_half(opcode: Opcode, slot: Slot) -> bool:
     if re.search("v_pk_|sad|scalef32|s_pack|_sext_|s_cvt_hi", name) or slot.field == "vcc":
         return False
     if slot.role == "dst":
-        return types[0].endswith("16") and "_pk" not in name or name == "v_sat_pk_u8_i16"
+        return (types[0].endswith("16") and "_pk" not in name) or name == "v_sat_pk_u8_i16"
     if "dot2" in name:
         return slot.role == "src2" and types[0].endswith("16")
     if slot.role == "src2" and re.match("v_mad_.32|v_cndmask", name):

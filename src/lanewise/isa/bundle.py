@@ -44,9 +44,7 @@ class _Compression(NamedTuple):
 def write_bundle(code_objects: Mapping[Target, bytes] | Mapping[str, bytes]) -> bytes:
     """A key is a target, or its name with features, as in `gfx942:xnack-`."""
     contents = {b"host-x86_64-unknown-linux-gnu-": b""}
-    contents |= {
-        f"hipv4-{_DEVICE_TRIPLE}-{target}".encode(): data for target, data in code_objects.items()
-    }
+    contents |= {f"hipv4-{_DEVICE_TRIPLE}-{target}".encode(): data for target, data in code_objects.items()}
     index = MAGIC + _COUNT.pack(len(contents))
     index_bytes = len(index) + sum(_ENTRY.size + len(name) for name in contents)
     body = b""

@@ -82,6 +82,7 @@ class CodeObject:
         _check_kind(header, self.version)
         self.target = _match_target(header.flags & 0xFF, target)
         segments, sections = elf.segments(read, header), elf.sections(read, header)
+        _check_extents(segments, sections, len(data))
         self._segments = [segment for segment in segments if segment.kind == elf.SEGMENT_LOAD]
         self.image_bytes = _image_bytes(self._segments, len(data))
         self.code = _place(self._segments, read)
@@ -120,7 +121,10 @@ class CodeObject:
         return tuple(range(segment.address, segment.address + segment.file_bytes) for segment in executable)
 
     def holds_code(self, address: int) -> bool:
-        return address % 4 == 0 and any(address in addresses for addresses in self.code_ranges)
+        for addresses in self.code_ranges:
+            if address in addresses:
+                return address % 4 == 0
+        return False
 
     def image(self, base: int) -> bytes:
         """The memory of the code object, for loading at `base`."""
@@ -272,6 +276,13 @@ def _check_kind(header: elf.Header, version: int) -> None:
         raise CodeObjectError(f"The code object has version {version}. Versions 4 to 6 are read.")
     if header.kind != elf.SHARED_OBJECT:
         raise CodeObjectError("The code object is not linked. Link it with `ld.lld -shared`.")
+
+
+def _check_extents(segments: list[elf.Segment], sections: list[elf.Section], file_bytes: int) -> None:
+    notes = sum(segment.file_bytes for segment in segments if segment.kind == elf.SEGMENT_NOTE)
+    contents = sum(section.size for section in sections if section.kind != elf.SECTION_NO_BITS)
+    if max(notes, contents) > file_bytes:
+        raise CodeObjectError(f"The code object is corrupt: its parts exceed its {file_bytes} bytes.")
 
 
 def _image_bytes(segments: list[elf.Segment], file_bytes: int) -> int:

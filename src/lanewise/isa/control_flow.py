@@ -85,7 +85,7 @@ class _Tracer:
 
     def _decode(self, address: int, state: State) -> Instruction:
         # A compiler lets paths that cannot be taken run off the end of their function.
-        if address in self._function_ends:
+        if address in self._function_ends and not self._continues(address, state):
             return self._trap(address, state)
         instruction = self._read(address, state)
         if instruction.mnemonic == "s_code_end":
@@ -109,7 +109,7 @@ class _Tracer:
 
     def _continues(self, address: int, state: State) -> bool:
         """Whether something other than padding or another function is next."""
-        while address not in self._function_ends and address not in self._function_starts:
+        while address not in self._function_starts:
             try:
                 instruction = self._read(address, state)
             except CodeObjectError:

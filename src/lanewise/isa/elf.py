@@ -16,6 +16,8 @@ SECTION_SYMBOLS, SECTION_RELOCATIONS, SECTION_NO_BITS, SECTION_DYNAMIC_SYMBOLS =
 SECTION_ALLOCATED = 2
 SYMBOL_OBJECT, SYMBOL_FUNCTION = 1, 2
 BINDING_WEAK = 2
+# Symbols may share the bytes of their names. This bound keeps reading them linear.
+_MAX_NAME_SHARING = 64
 
 Reader = Callable[[int, int], bytes]
 """Gives the bytes at an offset, of a size."""
@@ -115,17 +117,15 @@ def symbols(read: Reader, table: Section, all_sections: list[Section]) -> list[S
     if table.link >= len(all_sections):
         raise CodeObjectError("The code object is corrupt: a symbol table has no names.")
     names = read(all_sections[table.link].offset, all_sections[table.link].size) + b"\0"
-    return [
-        SymbolEntry(
-            names[start : names.find(0, start)].decode(errors="replace"),
-            info & 15,
-            info >> 4,
-            section != 0,
-            address,
-            size,
-        )
-        for start, info, section, address, size in _records(read, table, _SYMBOL)
-    ]
+    entries = []
+    spare_bytes = _MAX_NAME_SHARING * (len(names) + table.size)
+    for start, info, section, address, size in _records(read, table, _SYMBOL):
+        name = names[start : names.find(0, start)].decode(errors="replace")
+        spare_bytes -= len(name)
+        if spare_bytes < 0:
+            raise CodeObjectError("The code object is corrupt: its symbols' names overlap.")
+        entries.append(SymbolEntry(name, info & 15, info >> 4, section != 0, address, size))
+    return entries
 
 
 def relocations(read: Reader, table: Section) -> Iterator[tuple[int, ...]]:

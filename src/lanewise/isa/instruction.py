@@ -45,7 +45,7 @@ class Part(NamedTuple):
 
 class Operand(NamedTuple):
     file: File
-    index: int = 0
+    index: int = 0  # type: ignore[assignment]
     dwords: int = 1
     value: int = 0
     """A constant's bits, unsigned, as the instruction sees them: `1.0` is 0x3c00 to an f16 operand."""

@@ -4,19 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise.errors import UnsupportedError
+from lanewise.isa.hardware_registers import MODE, mode_bits, mode_with, selected_field
 from lanewise.isa.instruction import File, Instruction, Mode
 from lanewise.isa.kernel import Kernel
 
-_MODE_REGISTER = 1
-# The first bit and the width of each field of Mode in that register.
-_MODE_FIELDS = {
-    "round_f32": (0, 2),
-    "round_f16_f64": (2, 2),
-    "denormals_f32": (4, 2),
-    "denormals_f16_f64": (6, 2),
-    "fp16_overflow": (23, 1),
-}
-_MODE_FIELDS_BEFORE_GFX12 = _MODE_FIELDS | {"dx10_clamp": (8, 1), "ieee": (9, 1)}
 _FOUR_BIT_WRITES = {"s_round_mode": 0, "s_denorm_mode": 4}
 _INDEXED_ROLES = ("src0", "src1", "src2", "dst")
 
@@ -36,7 +27,7 @@ def state_after(instruction: Instruction, state: State, kernel: Kernel) -> State
             return state._replace(indexed=instruction.modifier("simm16") & 15)
         if name == "s_set_gpr_idx_off":
             return state._replace(indexed=None)
-        if name.startswith("s_setreg") and instruction.modifier("simm16") & 63 == _MODE_REGISTER:
+        if name.startswith("s_setreg") and selected_field(instruction).register == MODE:
             return state._replace(mode=_set_register(instruction, state.mode, kernel))
     elif name in _FOUR_BIT_WRITES:
         start = _FOUR_BIT_WRITES[name]
@@ -58,22 +49,19 @@ def with_indexing(instruction: Instruction, indexed: int) -> Instruction:
 
 
 def _set_register(instruction: Instruction, mode: Mode, kernel: Kernel) -> Mode:
-    selector, source = instruction.modifier("simm16"), instruction.operands["src0"]
-    start = selector >> 6 & 31
-    mask = (2 << (selector >> 11)) - 1 << start
-    if source.file is not File.CONSTANT and _write(mode, 0, mask, kernel) != _write(mode, -1, mask, kernel):
+    field, source = selected_field(instruction), instruction.operands["src0"]
+    value = source.value << field.start & field.mask
+    where = f"{instruction.mnemonic} at {kernel.code_object.locate(instruction.address)}"
+    if source.file is not File.CONSTANT:
+        raise UnsupportedError(f"{where} sets MODE from a register. Only constants can set it.")
+    changed = _write(mode, value, field.mask, kernel)
+    if others := value & ~mode_bits(changed, kernel.target):
         raise UnsupportedError(
-            f"{instruction.mnemonic} at {kernel.code_object.locate(instruction.address)} sets MODE's "
-            "rounding or denormal fields from a register. Only constants can set them."
+            f"{where} sets MODE's bits {others:#x}. Only those for rounding, subnormals, clamping, "
+            "IEEE mode and f16 overflow are implemented."
         )
-    return _write(mode, source.value << start, mask, kernel)
+    return changed
 
 
 def _write(mode: Mode, value: int, mask: int, kernel: Kernel) -> Mode:
-    fields = mode._asdict()
-    for name, (start, bits) in (
-        _MODE_FIELDS if kernel.target.generation >= 12 else _MODE_FIELDS_BEFORE_GFX12
-    ).items():
-        written = (fields[name] << start & ~mask | value & mask) >> start & (1 << bits) - 1
-        fields[name] = bool(written) if bits == 1 else written
-    return Mode(**fields)
+    return mode_with(mode, mode_bits(mode, kernel.target) & ~mask | value & mask, kernel.target)

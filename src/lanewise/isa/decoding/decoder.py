@@ -112,7 +112,7 @@ def _finish(
     row = draft.row
     size = 4 * (draft.dwords + draft.has_literal)
     destination = None
-    if row.flow is not Flow.NEXT and row.flow is not Flow.END and "simm16" in draft.fields:
+    if "simm16" in draft.fields and row.flow not in (Flow.NEXT, Flow.END):
         destination = address + size + 4 * signed(draft.modifiers.pop("simm16", 0), 16)
     return Instruction(
         mnemonic,

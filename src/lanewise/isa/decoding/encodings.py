@@ -24,8 +24,8 @@ class Layout:
         for index, dword in (*enumerate(dwords), (at, also or "_:32")):
             position = 32 * (index + 1)
             for item in dword.split():
-                name, colon, width = item.partition(":")
-                bits = int(width or 1) if colon or not item.isdigit() else len(item)
+                name, _, width = item.partition(":")
+                bits = len(item) if item.isdigit() else int(width or 1)
                 position -= bits
                 if item.isdigit():
                     self.mask |= (1 << bits) - 1 << position
@@ -34,9 +34,10 @@ class Layout:
                     self.fields[name] = (position, (1 << bits) - 1)
             if position != 32 * index:
                 raise ValueError(f"{dword!r} does not cover 32 bits.")
+        self._places = [(name, *place) for name, place in self.fields.items()]
 
     def unpack(self, bits: int) -> dict[str, int]:
-        return {name: bits >> start & mask for name, (start, mask) in self.fields.items()}
+        return {name: bits >> start & mask for name, start, mask in self._places}
 
     def pack(self, values: Mapping[str, int], bits: int = 0) -> int:
         """`bits` with the format's mark, and with those of `values` that name one of its fields."""
@@ -135,4 +136,7 @@ def encodings(target: Target) -> Mapping[str, Layout]:
 
 
 def identify(layouts: Mapping[str, Layout], first_dword: int) -> str | None:
-    return next((name for name, layout in layouts.items() if first_dword & layout.mask == layout.match), None)
+    for name, layout in layouts.items():
+        if first_dword & layout.mask == layout.match:
+            return name
+    return None

@@ -110,6 +110,8 @@ def _operand(operand: Operand, slot: Slot, draft: Draft) -> str:
     if code in operands.INLINE_INTEGERS:
         return str(operands.INLINE_INTEGERS[code])
     if code in operands.INLINE_FLOATS:
+        if slot.element == "f16twice" and draft.row.mnemonic.startswith("v_pk_"):
+            return f"{operand.value:#x}"
         return immediates.spell_float(code, slot.element)
     if code in operands.APERTURES:
         return operands.APERTURES[code][0]
@@ -119,17 +121,16 @@ def _operand(operand: Operand, slot: Slot, draft: Draft) -> str:
         # The assembler allows signs only on a double that is written as one.
         (number,) = struct.unpack("<d", operand.value.to_bytes(8, "little"))
         shown = repr(number) if math.isfinite(number) else shown
-    return f"lit({shown})" if slot.field != "literal" and value in _inline_values() else shown
+    return f"lit({shown})" if slot.field != "literal" and value in _inline_values(slot.element) else shown
 
 
 @cache
-def _inline_values() -> frozenset[int]:
-    """The numbers that the assembler might turn into an inline constant."""
-    values = {value & mask for value in operands.INLINE_INTEGERS.values() for mask in (0xFFFF, 0xFFFF_FFFF)}
-    for code in operands.INLINE_FLOATS:
-        values |= {operands.float_bits(code, element) for element in ("b32", "f16", "bf16", "f16twice")}
-        values.add(operands.float_bits(code, "f64") >> 32)
-    return frozenset(values)
+def _inline_values(element: str) -> frozenset[int]:
+    """The literals that the assembler might turn into an inline constant."""
+    masks = (0xFFFF_FFFF, 0xFFFF) if "16" in element else (0xFFFF_FFFF,)
+    values = {value & mask for value in operands.INLINE_INTEGERS.values() for mask in masks}
+    floats = (operands.float_bits(code, element) for code in operands.INLINE_FLOATS)
+    return frozenset(values | {bits >> 32 or bits for bits in floats})
 
 
 def _vector_line(instruction: Instruction, draft: Draft) -> str:
@@ -182,6 +183,8 @@ def _selects(form: Form, bits: int, mnemonic: str) -> Iterator[str]:
             value, places = form.gather(name, bits), len(form.modifiers[name])
             if value == ((1 << places) - 1 if name == "op_sel_hi" and "_mix" not in mnemonic else 0):
                 continue
+            if name == "op_sel" and form.modifiers[name][2:3] == (None,):
+                value |= value >> 1 & 4  # An accumulator is listed twice, as src2 and as dst.
             if name in _LISTS:
                 places = len(form.slots) - 1 if form.encoding == "vop3p" and name[0] == "n" else places
                 yield f"{name}:[{','.join(str(value >> place & 1) for place in range(places))}]"
@@ -193,8 +196,8 @@ def _extension(instruction: Instruction, draft: Draft) -> Iterator[str]:
     value = instruction.modifier
     if value("sdwa"):
         for role in ("dst",) * ("dst_sel" in draft.row.form.extensions) + ("src0", "src1"):
-            if role in instruction.operands:
-                yield f"{role}_sel:{_SDWA_SELECTS[vector_alu.SDWA_PARTS.index(instruction.operands[role].part)]}"
+            if operand := instruction.operands.get(role):
+                yield f"{role}_sel:{_SDWA_SELECTS[vector_alu.SDWA_PARTS.index(operand.part)]}"
             if role == "dst":
                 yield f"dst_unused:{_SDWA_UNUSED[value('dst_unused')]}"
     elif value("dpp8"):

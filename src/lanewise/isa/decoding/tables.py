@@ -23,6 +23,8 @@ from lanewise.isa.decoding import traits
 from lanewise.isa.decoding.encodings import Layout, encodings, identify
 from lanewise.targets import Target
 
+# These tell nearly all formats apart.
+_TOP_BITS = 0xFF80_0000
 _ELEMENT_BITS = {"b16": 16, "f16": 16, "bf16": 16, "b64": 64, "i64": 64, "f64": 64}
 # The bits of neg and abs for each source.
 _VOP3_SOURCE_SIGNS = {"src0": 1 << 61 | 1 << 8, "src1": 1 << 62 | 1 << 9, "src2": 1 << 63 | 1 << 10}
@@ -90,17 +92,18 @@ class Table:
         self._lines = _lines(target)
         self._forms: dict[str, Form] = {}
         self._rows: dict[tuple[str, int], Row] = {}
-        self._by_top_bits: dict[int, str | None] = {}
-
-    def encoding_of(self, bits: int) -> str | None:
-        top = bits & 0xFFFF_C000
-        if top not in self._by_top_bits:
-            self._by_top_bits[top] = identify(self.layouts, top)
-        return self._by_top_bits[top]
+        self._by_top_bits: dict[int, dict[str, Layout]] = {}
 
     def row_of(self, bits: int) -> Row | None:
         """For a dual-issue instruction, that of its second half."""
-        encoding = self.encoding_of(bits)
+        top = bits & _TOP_BITS
+        if top not in self._by_top_bits:
+            self._by_top_bits[top] = {
+                name: layout
+                for name, layout in self.layouts.items()
+                if top & layout.mask == layout.match & _TOP_BITS
+            }
+        encoding = identify(self._by_top_bits[top], bits)
         if encoding is None:
             return None
         start, mask = self.layouts[encoding].fields.get("op", (0, 0))

@@ -6,7 +6,7 @@ from lanewise.isa.decoding.draft import Draft
 from lanewise.isa.decoding.encodings import LITERAL_CODE, VGPR0_CODE
 from lanewise.isa.decoding.operands import InvalidError
 from lanewise.isa.decoding.tables import Slot
-from lanewise.isa.instruction import AGPR0_INDEX, VCC_INDEX, File, Operand, Part
+from lanewise.isa.instruction import VCC_INDEX, File, Operand, Part
 
 LOW, HIGH = Part(0, 16), Part(16, 16)
 SDWA_PARTS = (Part(0, 8), Part(8, 8), Part(16, 8), Part(24, 8), LOW, HIGH, None)
@@ -95,7 +95,7 @@ def _read_mfma(draft: Draft) -> None:
         operand = draft.source(_code(draft, slot), slot)
         # A sparse instruction's src2 holds indices, and is always a VGPR.
         if operand.file is File.VECTOR and accumulates.get(slot.role, "c" in slot.files and moved["acc_cd"]):
-            operand = operand._replace(index=operand.index + AGPR0_INDEX)
+            operand = operands.vector(operand.index, operand.dwords, True)
         draft.operands[slot.role] = operand
 
 
