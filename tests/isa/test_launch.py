@@ -30,6 +30,10 @@ def test_hidden_arguments_lie_where_the_abi_puts_them(version):
     assert struct.unpack_from("<3I6H16x3QH", segment, 24) == (5, 6, 7, 13, 3, 2, 0, 0, 0, 0, 99, 0, 3)
 
 
+def test_bytes_past_the_last_argument_do_not_reach_the_hidden_ones():
+    assert launch(arguments=ARGUMENTS + b"\xff" * 200).kernarg_segment() == launch().kernarg_segment()
+
+
 def test_the_widest_scalar_load_of_the_last_argument_stays_inside():
     found = launch(version=4)
     assert len(found.kernarg_segment()) >= found.kernel.kernarg_bytes + 60

@@ -67,12 +67,15 @@ class Launch:
         preloaded_bytes = 4 * (descriptor.preload_offset_dwords + descriptor.preload_dwords)
         size = max(kernel.kernarg_bytes, len(self.arguments), preloaded_bytes)
         segment = bytearray(size + -size % 16 + _WIDEST_SCALAR_LOAD_BYTES)
-        segment[: len(self.arguments)] = self.arguments
+        # A caller's padding must not reach the hidden arguments.
+        explicit = self.arguments[: kernel.explicit_bytes] if kernel.hidden_arguments else self.arguments
+        segment[: len(explicit)] = explicit
         if kernel.hidden_arguments:
             values = self._hidden_values()
             for _, offset, size, kind in kernel.hidden_arguments:
-                value = values.get(kind, 0) & (1 << 8 * size) - 1
-                segment[offset : offset + size] = value.to_bytes(size, "little")
+                if kind in values:
+                    value = values[kind] & (1 << 8 * size) - 1
+                    segment[offset : offset + size] = value.to_bytes(size, "little")
         return bytes(segment)
 
     def dispatch_packet(self, kernarg_address: int) -> bytes:
