@@ -10,6 +10,7 @@ from lanewise.errors import IllegalAddressError, KernelError, TrapError
 from lanewise.ir import Array, Field, Struct, u32, u64
 from lanewise.isa.instruction import Unit
 from lanewise.isa.launch import Launch
+from lanewise.isa.wave import REFUSAL_ADDRESS
 
 # Further from an allocation than this, an address is not described by it.
 _NEAR_BYTES = 1 << 32
@@ -54,6 +55,9 @@ def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) 
     kernel = launch.kernel
     fault, address, size = Fault(record["kind"]), int(record["address"]), int(record["size"])
     instruction = kernel.instructions[record["instruction"]]
+    if fault is Fault.LOAD and address == REFUSAL_ADDRESS:
+        what = "The values in this instruction's scalar operands ask for something that is not implemented."
+        return KernelError(f"{what}\n  {located(kernel, instruction)}")
     match fault:
         case Fault.LOAD | Fault.STORE:
             what = f"{fault.name.capitalize()} of {size} bytes {_whereabouts(address, size, allocations)}."
