@@ -36,6 +36,11 @@ def selected_field(instruction: Instruction) -> RegisterField:
     return RegisterField(selector & 63, selector >> 6 & 31, (selector >> 11) + 1)
 
 
+def followed_mode_bits(target: Target) -> int:
+    """The bits of MODE that a `Mode` holds."""
+    return sum((1 << bits) - 1 << start for start, bits in _mode_fields(target).values())
+
+
 def mode_bits(mode: Mode, target: Target) -> int:
     return sum(getattr(mode, name) << start for name, (start, _) in _mode_fields(target).items())
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise.errors import UnsupportedError
-from lanewise.isa.hardware_registers import MODE, mode_bits, mode_with, selected_field
+from lanewise.isa.hardware_registers import MODE, followed_mode_bits, mode_bits, mode_with, selected_field
 from lanewise.isa.instruction import File, Instruction, Mode
 from lanewise.isa.kernel import Kernel
 
@@ -50,17 +50,12 @@ def with_indexing(instruction: Instruction, indexed: int) -> Instruction:
 
 def _set_register(instruction: Instruction, mode: Mode, kernel: Kernel) -> Mode:
     field, source = selected_field(instruction), instruction.operands["src0"]
-    value = source.value << field.start & field.mask
-    where = f"{instruction.mnemonic} at {kernel.code_object.locate(instruction.address)}"
-    if source.file is not File.CONSTANT:
-        raise UnsupportedError(f"{where} sets MODE from a register. Only constants can set it.")
-    changed = _write(mode, value, field.mask, kernel)
-    if others := value & ~mode_bits(changed, kernel.target):
+    if source.file is not File.CONSTANT and field.mask & followed_mode_bits(kernel.target):
         raise UnsupportedError(
-            f"{where} sets MODE's bits {others:#x}. Only those for rounding, subnormals, clamping, "
-            "IEEE mode and f16 overflow are implemented."
+            f"{instruction.mnemonic} at {kernel.code_object.locate(instruction.address)} sets MODE's "
+            "rounding or denormal fields from a register. Only constants can set them."
         )
-    return changed
+    return _write(mode, source.value << field.start, field.mask, kernel)
 
 
 def _write(mode: Mode, value: int, mask: int, kernel: Kernel) -> Mode:

@@ -85,6 +85,8 @@ class _Application:
         allow_only(instruction, form.modifiers)
         self._form, self._wave, self._instruction = form, wave, instruction
         self._parameters, self._results = signature_for(form.function, instruction.mnemonic)
+        if form.is_packed and not is_float(self._results[0]):
+            allow_only(instruction, set(form.modifiers) - {"neg_lo", "neg_hi"})
         operands = instruction.operands
         self._dpp = dpp.Dpp(wave, instruction) if dpp.uses_dpp(instruction) else None
         self._destination = Destination(wave, operands["dst"], instruction) if "dst" in operands else None
@@ -129,6 +131,10 @@ class _Application:
     def _halves(self, raw: list[Any], select_name: str, neg_name: str) -> list[tuple[Operand, Any]]:
         halves = []
         for number, ((operand, _), bits) in enumerate(zip(self._sources, raw, strict=True)):
+            if operand.neg or operand.abs or operand.part:
+                raise UnsupportedError(
+                    f"{self._instruction.mnemonic} is not implemented with neg, abs or SDWA on a pair."
+                )
             high = self._instruction.modifier(select_name) >> number & 1
             if f"src{number}" not in self._instruction.operands or self._instruction.encoding != "vop3p":
                 high = select_name == "op_sel_hi"

@@ -1,5 +1,6 @@
 """Shifts, bit fields and bit counts. A shift takes its amount modulo the size."""
 
+from lanewise.errors import UnsupportedError
 from lanewise.ir import i8, i16, i32, select, u32, u64
 from lanewise.isa.forms import packed, salu, valu
 from lanewise.isa.forms.generic import AnyInt
@@ -46,21 +47,14 @@ def shift_then_or(a: u32, amount: u32, b: u32) -> u32:
 
 @valu("v_alignbit_b32")
 def align_bits(high: u32, low: u32, amount: u32, instruction: Instruction, target: Target) -> u32:
-    return _funnel(high, low, _chosen_byte(amount, instruction, target))
+    if target.generation == 9 and instruction.modifier("op_sel"):
+        raise UnsupportedError(f"{instruction.mnemonic} is not implemented with op_sel on {target}.")
+    return high << 1 << ~amount | low >> amount
 
 
 @valu("v_alignbyte_b32")
 def align_bytes(high: u32, low: u32, amount: u32, instruction: Instruction, target: Target) -> u32:
-    return _funnel(high, low, 8 * _chosen_byte(amount, instruction, target))
-
-
-def _funnel(high: u32, low: u32, amount: u32) -> u32:
-    return high << 1 << ~amount | low >> amount
-
-
-def _chosen_byte(amount: u32, instruction: Instruction, target: Target) -> u32:
-    # On gfx9, op_sel's two low bits pick a byte of the amount (LLVM's VOP3Instructions.td).
-    return amount >> 8 * (instruction.modifier("op_sel") & 3) if target.generation == 9 else amount
+    return align_bits(high, low, 8 * amount, instruction, target)
 
 
 @valu("v_prng_b32")

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from lanewise.errors import UnsupportedError
 from lanewise.ir import u32
 from lanewise.isa.forms import meaning
-from lanewise.isa.hardware_registers import MODE, mode_bits, selected_field
+from lanewise.isa.hardware_registers import MODE, followed_mode_bits, mode_bits, selected_field
 from lanewise.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE, Instruction
 from lanewise.isa.wave import Wave
 
 _NANOSECONDS_PER_REAL_TIME_TICK = 10
 _GET_REAL_TIME = 131
 _SCHEDULING_MODE = 26
+_INDEXING_AND_SKIPPING = 3 << 27
 
 
 class _Register(NamedTuple):
@@ -28,7 +29,6 @@ def _first_place(wave: Wave) -> u32:
 
 
 _REGISTERS = {
-    "MODE": _Register(MODE, (9, 11, 12), lambda wave: u32(mode_bits(wave.instruction.mode, wave.target))),
     "HW_ID": _Register(4, (9,), _first_place, known_bits=0xFF00),
     "XCC_ID": _Register(20, (9,), _first_place),
     "HW_ID1": _Register(23, (11, 12), _first_place, known_bits=0x1F_FD00),
@@ -43,11 +43,14 @@ _REGISTERS = {
 def get_register(wave: Wave, instruction: Instruction) -> None:
     field = selected_field(instruction)
     present = {name: row for name, row in _REGISTERS.items() if wave.target.generation in row.generations}
+    mode = u32(mode_bits(instruction.mode, wave.target))
+    present["MODE"] = _Register(MODE, (), lambda _: mode, followed_mode_bits(wave.target))
     row = next((row for row in present.values() if row.number == field.register), None)
-    if row is None or field.mask & ~row.known_bits:
+    if row is None:
+        raise UnsupportedError(f"s_getreg_b32 is not implemented for {field}. It reads {', '.join(present)}.")
+    if field.mask & ~row.known_bits:
         raise UnsupportedError(
-            f"s_getreg_b32 is not implemented for {field}. It reads {', '.join(present)}, "
-            "but not a wave's slot or queue."
+            f"s_getreg_b32 is not implemented for {field}. Of that register, it reads bits {row.known_bits:#x}."
         )
     wave.write(instruction.operands["dst"], (row.read(wave) & field.mask) >> field.start)
 
@@ -58,6 +61,8 @@ def set_register(wave: Wave, instruction: Instruction) -> None:
     field = selected_field(instruction)
     if field.register != MODE and (wave.target.generation, field.register) != (12, _SCHEDULING_MODE):
         raise UnsupportedError(f"{instruction.mnemonic} is not implemented for {field}. It sets MODE.")
+    if wave.target.generation == 9 and field.mask & _INDEXING_AND_SKIPPING:
+        raise UnsupportedError(f"{instruction.mnemonic} is not implemented for MODE's GPR_IDX_EN and VSKIP.")
 
 
 @meaning("s_memtime")
