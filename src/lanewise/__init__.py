@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # Each public name and its module. A name is imported on first use, so that `import lanewise` is quick.
 _MODULES = {
+    "errors": "errors",
     "matrix": "matrix",
     "Quantized": "formats.quantized",
     "cast": "formats.casting",

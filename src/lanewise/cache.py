@@ -29,6 +29,11 @@ def key(*parts: str | bytes) -> str:
     return digest.hexdigest()
 
 
+def machine_key(*parts: str | bytes) -> str:
+    """As `key`, for an entry that is of no use on another machine. A portable bundle leaves those out."""
+    return "machine-" + key(*parts)
+
+
 def load(name: str) -> bytes | None:
     """The entry, or None if it is absent or damaged."""
     path = _entries() / name

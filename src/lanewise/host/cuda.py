@@ -120,4 +120,4 @@ def assemble_ptx(ptx: str, architecture: int) -> bytes:
             nvjitlink.destroy(linker)
         return bytes(cubin)
 
-    return cache.cached(cache.key("cubin", repr(nvjitlink.version()), str(architecture), ptx), build)
+    return cache.cached(cache.machine_key("cubin", repr(nvjitlink.version()), str(architecture), ptx), build)

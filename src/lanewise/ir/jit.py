@@ -55,4 +55,5 @@ def _ctype(kind: type[Value] | None) -> Any:
 
 @functools.cache
 def _session() -> Any:
-    return binding.create_lljit_compiler(target_machine(host_machine()), suppress_errors=True)
+    # JITLink keeps an object's sections together. The default linker may put them out of each other's reach.
+    return binding.create_lljit_compiler(target_machine(host_machine()), use_jit_link=True)

@@ -87,7 +87,9 @@ def _generate(module: Module, effort: Effort, form: str) -> bytes:
         _check_imports(code)
         return code
 
-    return cache.cached(cache.key(form, llvmlite.__version__, repr(module.machine), effort.name, text), build)
+    return cache.cached(
+        cache.machine_key(form, llvmlite.__version__, repr(module.machine), effort.name, text), build
+    )
 
 
 def _optimise(parsed: Any, backend: Any, effort: Effort) -> None:
