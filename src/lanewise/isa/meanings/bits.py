@@ -170,7 +170,7 @@ def count_zeros(value: AnyInt) -> u32:
 @valu("v_ffbl_b32", "v_ctz_i32_b32")
 @salu("s_ff1_i32_b32", "s_ff1_i32_b64", "s_ctz_i32_b32", "s_ctz_i32_b64")
 def trailing_zeros(value: AnyInt) -> i32:
-    return select(value == 0, _NOT_FOUND, value.trailing_zeros().to(i32))
+    return select(value == value.of(0), _NOT_FOUND, value.trailing_zeros().to(i32))
 
 
 @salu("s_ff0_i32_b32", "s_ff0_i32_b64")
@@ -181,7 +181,7 @@ def trailing_ones(value: AnyInt) -> i32:
 @valu("v_ffbh_u32", "v_clz_i32_u32")
 @salu("s_flbit_i32_b32", "s_flbit_i32_b64", "s_clz_i32_u32", "s_clz_i32_u64")
 def leading_zeros(value: AnyInt) -> i32:
-    return select(value == 0, _NOT_FOUND, value.leading_zeros().to(i32))
+    return select(value == value.of(0), _NOT_FOUND, value.leading_zeros().to(i32))
 
 
 @valu("v_ffbh_i32", "v_cls_i32")

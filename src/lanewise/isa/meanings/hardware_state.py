@@ -50,7 +50,7 @@ def get_register(wave: Wave, instruction: Instruction) -> None:
         raise UnsupportedError(f"s_getreg_b32 is not implemented for {field}. It reads {', '.join(present)}.")
     if field.mask & ~row.known_bits:
         raise UnsupportedError(
-            f"s_getreg_b32 is not implemented for {field}. Of that register, it reads bits {row.known_bits:#x}."
+            f"s_getreg_b32 is not implemented for {field}. There it reads only bits {row.known_bits:#x}."
         )
     wave.write(instruction.operands["dst"], (row.read(wave) & field.mask) >> field.start)
 

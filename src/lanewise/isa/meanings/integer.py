@@ -164,7 +164,7 @@ def scalar_smaller(a: AnyInt, b: AnyInt) -> tuple[AnyInt, Scc]:
 
 @salu("s_max_u32", "s_max_i32")
 def scalar_larger(a: AnyInt, b: AnyInt) -> tuple[AnyInt, Scc]:
-    # A tie is taken to choose src0 here, though it does not in s_min.
+    # A tie is assumed to set SCC here, unlike in s_min.
     return a.max(b), a >= b
 
 

@@ -1,4 +1,4 @@
-"""Integer multiplication and dot products. `clamp` saturates the exact result, once."""
+"""Integer multiplication and dot products. `clamp` is assumed to saturate the exact result, once."""
 
 from lanewise.errors import UnsupportedError
 from lanewise.ir import SIGNED, UNSIGNED, Int, i16, i32, i64, u16, u32, u64
@@ -67,7 +67,7 @@ def multiply_high_24(a: AnyInt, b: AnyInt) -> AnyInt:
     return multiply_high(_field(a, 0, 24), _field(b, 0, 24))
 
 
-# 64-bit sums. The carry is bit 64 of the exact sum.
+# 64-bit sums. The carry is assumed to be bit 64 of the exact sum.
 
 
 @valu("v_mad_u64_u32", "v_mad_co_u64_u32")
