@@ -1,0 +1,70 @@
+"""The folder that serves as ROCM_PATH, built on first use."""
+
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from lanewise import cache
+from lanewise.compiler.headers import INCLUDE_DIRECTORY
+from lanewise.errors import UsageError
+from lanewise.rocm import tools
+from lanewise.rocm.tools.machine import HIP_VERSION
+
+_CMAKE_PACKAGES = Path(tools.__file__).parent / "cmake"
+# The headers are linked, not copied: `#pragma once` would take a copy for another file.
+_LINKS = {"include": str(INCLUDE_DIRECTORY), "lib/llvm/bin": "../../bin", "llvm": "lib/llvm"}
+
+
+def root() -> Path:
+    """A folder with ROCm's bin/, include/ and lib/. Its name changes whenever its contents would."""
+    # Imported late, since it brings the whole runtime, and most runs of the tools only compile.
+    from lanewise.rocm import libraries
+
+    texts = _texts()
+    name = cache.key(libraries.fingerprint(), *texts, *texts.values(), *_LINKS, *_LINKS.values())
+    folder = cache.directory().absolute() / "rocm" / name[:16]
+    if not folder.is_dir():
+        try:
+            _build(folder, texts, libraries.install)
+        except OSError as error:
+            # Another process may have finished first.
+            if not folder.is_dir():
+                raise UsageError(
+                    f"Cannot build the ROCm folder in {folder.parent}: {error.strerror}. "
+                    "Set LANEWISE_CACHE_DIR to a folder that can be written."
+                ) from None
+    return folder
+
+
+def _texts() -> dict[str, str]:
+    texts = {".info/version": f"{HIP_VERSION}\n"}
+    for program in tools.PROGRAMS:
+        # -P keeps the modules of the user's working folder from shadowing ours.
+        command = shlex.join([sys.executable, "-P", "-m", tools.__name__, program])
+        texts[f"bin/{program}"] = f'#!/bin/sh\nexec {command} "$@"\n'
+    for file in sorted(_CMAKE_PACKAGES.glob("*/*.cmake")):
+        text = file.read_text(encoding="utf-8").replace("@HIP_VERSION@", HIP_VERSION)
+        texts[f"lib/cmake/{file.relative_to(_CMAKE_PACKAGES)}"] = text
+    return texts
+
+
+def _build(folder: Path, texts: dict[str, str], install_libraries: Callable[[Path], None]) -> None:
+    cache.directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.parent.mkdir(exist_ok=True)
+    partial = Path(tempfile.mkdtemp(prefix="partial-", dir=folder.parent))
+    try:
+        for name in (*texts, *_LINKS):
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+        for name, text in texts.items():
+            (partial / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+        for program in (partial / "bin").iterdir():
+            program.chmod(0o755)
+        for name, destination in _LINKS.items():
+            (partial / name).symlink_to(destination)
+        install_libraries(partial / "lib")
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

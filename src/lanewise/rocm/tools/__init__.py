@@ -1,0 +1,11 @@
+"""The programs in the ROCm folder's bin/. Each module has a `main(argv) -> int`."""
+
+PROGRAMS = {
+    "hipcc": "hipcc",
+    "clang++": "clang",
+    "amdclang++": "clang",
+    "hipconfig": "hipconfig",
+    "rocminfo": "rocminfo",
+    "rocm_agent_enumerator": "agent_enumerator",
+}
+"""Each program's module."""
