@@ -66,7 +66,7 @@ class CaptureError(UsageError):
     def __init__(self, rule: str, message: str) -> None:
         super().__init__(message)
         self.rule = rule
-        """The last word of HIP's name for it, as in hipErrorStreamCaptureUnjoined."""
+        """HIP's name for it, without `hipError`."""
 
 
 class StatusError(LanewiseError):

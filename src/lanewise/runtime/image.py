@@ -8,6 +8,7 @@ import numpy as np
 from lanewise.engines.protocol import Engine, HostArray
 from lanewise.host.arrays import address_of
 from lanewise.isa.code_object import CodeObject, Symbol
+from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
 from lanewise.runtime import printf
 from lanewise.runtime.memory import Owned
@@ -20,6 +21,8 @@ class Image:
         self.engine = engine
         self.code_object = code_object
         self._write = write
+        self._prints: dict[Kernel, bool] = {}
+        self._idle_printf_buffers: list[printf.Buffer] = []
         self._memory = Owned(engine, code_object.image_bytes, "the module's code and variables")
         self.base = self._memory.address
         contents = np.frombuffer(code_object.image(self.base), np.uint8)
@@ -32,11 +35,17 @@ class Image:
 
     def run(self, launch: Launch, arrays: Sequence[HostArray] = (), any_host_memory: bool = False) -> None:
         """Run a kernel to its end, and show what it printed, even if it was stopped."""
-        formats = self.code_object.printf_formats
-        if not formats and not printf.is_used_by(launch.kernel):
+        prints = self._prints.get(launch.kernel)
+        if prints is None:
+            prints = self._prints[launch.kernel] = printf.is_used_by(launch.kernel)
+        if not prints:
             self.engine.run(launch, arrays, any_host_memory=any_host_memory)
             return
-        buffer = printf.Buffer(self.engine)
+        formats = self.code_object.printf_formats
+        try:
+            buffer = self._idle_printf_buffers.pop()
+        except IndexError:
+            buffer = printf.Buffer(self.engine)
         launch = dataclasses.replace(launch, hidden={**launch.hidden, printf.ARGUMENT: buffer.address})
         try:
             self.engine.run(launch, arrays, any_host_memory=any_host_memory)
@@ -44,3 +53,4 @@ class Image:
             buffer.salvage(formats, self._write)
             raise
         buffer.flush(formats, self._write)
+        self._idle_printf_buffers.append(buffer)

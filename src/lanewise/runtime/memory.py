@@ -24,7 +24,11 @@ class Owned:
         _Collector.free_deferred()
         allocation = engine.allocate(max(size, 1), label)
         self.address = allocation.address
-        weakref.finalize(self, _Collector.free, engine, allocation).atexit = False  # type: ignore[misc]
+        free_with(self, engine, allocation)
+
+
+def free_with(owner: object, engine: Engine, allocation: Allocation) -> None:
+    weakref.finalize(owner, _Collector.free, engine, allocation).atexit = False
 
 
 class _Collector:

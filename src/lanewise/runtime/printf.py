@@ -44,28 +44,25 @@ def write_to_python(stream: int, text: bytes) -> None:
     )
 
 
-@functools.lru_cache(maxsize=256)
-def _takes_buffer(hidden_arguments: tuple[tuple[object, ...], ...]) -> bool:
-    return any(argument[-1] == ARGUMENT for argument in hidden_arguments)
-
-
 def is_used_by(kernel: Kernel) -> bool:
-    return _takes_buffer(kernel.hidden_arguments)
+    return any(argument.kind == ARGUMENT for argument in kernel.hidden_arguments)
 
 
 class Buffer:
-    """What one launch prints."""
+    """What a launch prints. Flushing empties it for the next."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._memory = Owned(engine, BUFFER_BYTES, "the printf buffer")
         self.address = self._memory.address
-        header = np.array([0, BUFFER_BYTES - _HEADER.size], np.uint32)
-        engine.copy(self.address, address_of(header), header.nbytes)
+        self._clear()
 
     def flush(self, formats: Mapping[int, str], write: Writer) -> None:
         used, capacity = _HEADER.unpack(self._read(self.address, _HEADER.size))
+        if not used:
+            return
         records = self._read(self.address + _HEADER.size, min(used, BUFFER_BYTES - _HEADER.size))
+        self._clear()
         pending, current = bytearray(), STDOUT
         try:
             for stream, text in render(records, formats, self._string_at):
@@ -87,6 +84,10 @@ class Buffer:
         """After a fault, which may have left a record half written or the engine unusable."""
         with contextlib.suppress(LanewiseError):
             self.flush(formats, write)
+
+    def _clear(self) -> None:
+        header = np.array([0, BUFFER_BYTES - _HEADER.size], np.uint32)
+        self._engine.copy(self.address, address_of(header), header.nbytes)
 
     def _read(self, address: int, size: int) -> bytes:
         host = np.empty(size, np.uint8)

@@ -1,0 +1,63 @@
+"""Run any command with lanewise as its ROCm."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from lanewise.errors import UsageError
+from lanewise.rocm.root import root
+from lanewise.runtime.device import open_engine
+from lanewise.runtime.settings import Settings
+from lanewise.runtime.system import FAULT_FILE_VARIABLE, FAULT_STATUS
+
+
+def run_command(words: Sequence[str], settings: Settings) -> int:
+    open_engine(settings)
+    with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+        marker = Path(folder, "fault")
+        try:
+            child = subprocess.Popen(
+                words, env={**_environment(), FAULT_FILE_VARIABLE: str(marker)}, close_fds=False
+            )
+        except OSError as error:
+            hint = (
+                " A file in this folder needs ./ before its name."
+                if "/" not in words[0] and Path(words[0]).is_file()
+                else ""
+            )
+            raise UsageError(f"Cannot run {words[0]}: {error.strerror}.{hint}") from None
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT:
+            signal.signal(number, lambda number, _: _pass_on(number, child))
+        status = child.wait()
+        faulted = marker.exists()
+    return 128 - status if status < 0 else status or FAULT_STATUS * faulted
+
+
+def _pass_on(number: int, child: subprocess.Popen[bytes]) -> None:
+    """A terminal sends its keys' signals to the child as well, and a second Ctrl-C means more than one."""
+    if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_in_foreground():
+        child.send_signal(number)
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _environment() -> dict[str, str]:
+    folder = root()
+    environment = os.environ | dict.fromkeys(("ROCM_PATH", "ROCM_HOME", "HIP_PATH"), str(folder))
+    environment["HIP_PLATFORM"] = "amd"
+    for name, first in (
+        ("PATH", folder / "bin"),
+        ("LD_LIBRARY_PATH", folder / "lib"),
+        ("CMAKE_PREFIX_PATH", folder),
+    ):
+        environment[name] = os.pathsep.join(filter(None, (str(first), os.environ.get(name))))
+    return environment

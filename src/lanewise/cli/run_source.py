@@ -1,0 +1,52 @@
+"""Build a HIP program as a shared object, and make this process that program."""
+
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from lanewise.compiler import build_program_with_log
+from lanewise.rocm import hip
+from lanewise.rocm.abi.native import load_bytes
+from lanewise.rocm.hip.api import system
+from lanewise.runtime.process import LIBC
+from lanewise.runtime.settings import Settings
+from lanewise.runtime.system import FAULT_STATUS
+
+_LINE_BUFFERED = 1
+
+
+def run_source(path: Path, words: Sequence[str], options: Sequence[str], settings: Settings) -> NoReturn:
+    system()  # An engine that cannot start should say so before a long build.
+    built = build_program_with_log(path, settings.target, options)
+    print(built.log, end="", file=sys.stderr, flush=True)
+    hip.LIBRARY.load()
+    if b"hiprtc" in built.data:
+        from lanewise.rocm import hiprtc
+
+        hiprtc.LIBRARY.load()
+
+    # Ctrl-C and a closed pipe act as in any C program, and what it has printed is not lost to them.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    LIBC.setvbuf(ctypes.c_void_p.in_dll(LIBC, "stdout"), None, _LINE_BUFFERED, ctypes.c_size_t(0))
+    last_handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(_after_exit_handlers)
+    LIBC.on_exit(last_handler, None)
+
+    main = load_bytes(built.data, path.name).main
+    argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
+    # C's exit, since the program's exit handlers call HIP, and Python's exit would finalize first.
+    LIBC.exit(main(len(words), argv, ctypes.c_void_p.in_dll(LIBC, "environ")))
+    raise AssertionError("exit returned")
+
+
+def _after_exit_handlers(status: int, _: object) -> None:
+    """Registered before the program is loaded, so it runs after all of the program's."""
+    system().finish()
+    LIBC.fflush(None)
+    # What remains is the teardown of Python's libraries, under threads that may still use them.
+    os._exit(status & 0xFF or (FAULT_STATUS if system().faults else 0))

@@ -1,0 +1,34 @@
+"""libamdhip64 and libhiprtc as files, under ROCm 7's names."""
+
+import os
+import sys
+from pathlib import Path
+
+from lanewise import cache
+from lanewise.compiler import headers
+from lanewise.rocm import hip, hiprtc
+
+LIBRARIES = (hip.LIBRARY, hiprtc.LIBRARY)
+_PYTHON_DESCRIPTION = "lanewise-python"
+
+
+def fingerprint() -> str:
+    """Changes whenever what `install` writes would."""
+    texts = [text for item in LIBRARIES for text in (*item.sources().values(), item.version_script())]
+    return cache.key(headers.fingerprint(), _python(), *texts)
+
+
+def install(lib_dir: Path) -> None:
+    for library in LIBRARIES:
+        file = lib_dir / library.soname
+        file.write_bytes(library.build())
+        file.chmod(0o755)
+        file.with_suffix("").symlink_to(library.soname)
+    (lib_dir / _PYTHON_DESCRIPTION).write_bytes(_python())
+
+
+def _python() -> bytes:
+    """What loader.c needs to start this Python inside a native executable."""
+    from find_libpython import find_libpython
+
+    return b"".join(os.fsencode(path) + b"\0" for path in (find_libpython() or "", sys.executable))

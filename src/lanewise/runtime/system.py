@@ -1,0 +1,88 @@
+"""The devices of a process that uses the HIP API. They share one engine and one address space."""
+
+import contextlib
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+from lanewise.errors import LanewiseError
+from lanewise.isa.code_object import CodeObject
+from lanewise.isa.launch import DEFAULT_STACK_BYTES
+from lanewise.runtime import printf
+from lanewise.runtime.device import open_engine
+from lanewise.runtime.heap import Heap, Pool
+from lanewise.runtime.image import Image
+from lanewise.runtime.process import LIBC
+from lanewise.runtime.settings import Settings
+from lanewise.runtime.streams import Scheduler
+
+FAULT_STATUS = 1
+"""With which `lanewise run` exits if a kernel faulted and the program returned zero."""
+FAULT_FILE_VARIABLE = "LANEWISE_FAULT_FILE"
+"""Names a file to create when a kernel faults, by which `lanewise run` learns of it from another process."""
+
+
+class Context:
+    """One device's share of the state."""
+
+    def __init__(self, ordinal: int, scheduler: Scheduler) -> None:
+        self.ordinal = ordinal
+        self.scheduler = scheduler
+        self.default_pool = self.pool = Pool(ordinal)
+        self.stack_bytes = DEFAULT_STACK_BYTES
+        self.flags = 0
+        self.peers: set[int] = set()
+
+
+class System:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.engine, self._profiles = open_engine(settings)
+        self.shares_host_memory = settings.engine == "cpu"
+        self.heap = Heap(self.engine, self._reserved_addresses())
+        self.devices = [Context(n, Scheduler(n, self._report)) for n in range(settings.devices)]
+        self.faults: list[LanewiseError] = []
+
+    def load(self, data: bytes) -> Image:
+        return Image(self.engine, CodeObject.read(data, self.settings.target), write_to_c)
+
+    def drain(self) -> None:
+        for device in self.devices:
+            device.scheduler.drain()
+
+    def finish(self) -> None:
+        """Before the process exits: complete what is queued, and show the profiles."""
+        self.drain()
+        while self._profiles:
+            write_to_c(printf.STDERR, f"{self._profiles.pop(0)}\n".encode())
+
+    def _report(self, fault: LanewiseError) -> None:
+        self.faults.append(fault)
+        complain(str(fault))
+        if marker := os.environ.get(FAULT_FILE_VARIABLE):
+            with contextlib.suppress(OSError):  # The run may be over.
+                Path(marker).touch()
+
+    def _reserved_addresses(self) -> range:
+        if not self.shares_host_memory:
+            return range(0)
+        from lanewise.engines.cpu.arena import arena
+
+        return range(arena().start, arena().start + arena().size)
+
+
+def complain(message: str) -> None:
+    write_to_c(printf.STDERR, f"lanewise: {message}\n".encode(errors="backslashreplace"))
+
+
+def write_to_c(stream: int, text: bytes) -> None:
+    """Write through the C library, after whatever the program has printed, in C or in Python."""
+    if sys.stdout is not None:
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+    output, errors = (ctypes.c_void_p.in_dll(LIBC, name) for name in ("stdout", "stderr"))
+    LIBC.fflush(output)
+    file = errors if stream == printf.STDERR else output
+    LIBC.fwrite(text, ctypes.c_size_t(1), ctypes.c_size_t(len(text)), file)
+    LIBC.fflush(file)
