@@ -1,0 +1,1 @@
+#define FACTOR 0x13579BDF
