@@ -45,7 +45,7 @@ def test_the_table_has_a_line_for_each_lane():
     assert ["33", "1, 4..7"] in rows
     assert ["lane", "v[0:3]", "v[4:7]", "v[8:11]", "v[12:15]"] in rows
     assert ["33", "4..7, 1", "12..15, 1", "20..23, 1", "28..31, 1"] in rows
-    assert ["17", "1..15 by 2, 1"] in cells(run("v_wmma_f32_16x16x16_f16"))
+    assert ["17", *(f"{m}, 1" for m in range(1, 16, 2))] in cells(run("v_wmma_f32_16x16x16_f16"))
 
 
 def test_csv_has_a_line_for_each_element():

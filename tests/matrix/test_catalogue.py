@@ -12,7 +12,7 @@ from lanewise.matrix import instruction, instructions
     "target, dense, sparse",
     [("gfx942", 32, 14), ("gfx950", 40, 28), ("gfx1100", 6, 0), ("gfx1201", 11, 11), ("gfx1250", 29, 14)],
 )
-def test_each_target_has_as_many_instructions_as_llvm(target, dense, sparse):
+def test_no_instruction_is_missing(target, dense, sparse):
     is_sparse = [op.index is not None for op in instructions(target)]
     assert (is_sparse.count(False), is_sparse.count(True)) == (dense, sparse)
 

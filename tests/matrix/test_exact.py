@@ -126,6 +126,17 @@ def test_gfx942_drops_a_product_far_below_the_largest():
     assert one_result(op, [4096, -4096, 1], [4096, 4096, 1], 0) == 1
 
 
+def test_an_f16_result_is_rounded_once():
+    op = instruction("v_wmma_f16_16x16x16_f16", "gfx1201")
+    assert one_result(op, [2.0**-11, 2.0**-12], [1, 2.0**-12], 1) == 1 + 2.0**-10
+
+
+def test_a_bf16_product_past_f32s_range_is_infinite_on_gfx942_alone():
+    a, b = [2.0**64, -(2.0**64)], [2.0**64, 2.0**63]
+    assert one_result(instruction("v_mfma_f32_16x16x16_bf16", "gfx942"), a, b, 0) == np.inf
+    assert one_result(instruction("v_wmma_f32_16x16x16_bf16", "gfx1201"), a, b, 0) == 2.0**127
+
+
 def test_f32_inputs_round_after_each_product():
     op = instruction("v_mfma_f32_16x16x4_f32", "gfx942")
     rng = np.random.default_rng(2)

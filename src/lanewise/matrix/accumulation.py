@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from lanewise import ir
-from lanewise.formats.conversion import decode, encode
 from lanewise.formats.rows import BF16, F16, F32, F64, Format
 from lanewise.ir import Bool, f32, f64, i32, i64, select, u32
 
@@ -179,10 +178,17 @@ class Cdna4(Cdna3):
 class _Rdna(Rule):
     def _rounded(self, units: i32, grid: i32) -> f32:
         """To nearest even, with subnormals. Every zero is positive."""
-        value = units.to(f64) * _wide_power(grid)
         if self.result is not F16:
-            return self._truncated(value.to(f32) + 0.0)
-        return decode(encode(value, F16, saturate=self.fp16_overflow), F16) + 0.0
+            return self._truncated((units.to(f64) * _wide_power(grid)).to(f32) + 0.0)
+        # What f32 could not hold becomes a sticky bit, so that there is only one rounding.
+        sticky = (units | (units & 63) + 63) & ~63
+        value = select(abs(units) < 1 << 24, units, sticky).to(f32) * _power(grid)
+        # Adding a number whose last place is f16's makes the adder round.
+        binade = (value.view(i32) & 0x7F80_0000).max(F16.min_exponent + F32.bias << F32.mantissa).view(f32)
+        anchor = binade * (1.5 * F16.eps / F32.eps)
+        value = value + anchor - anchor
+        overflow = f32(F16.max if self.fp16_overflow else math.inf).with_sign_of(value)
+        return select(abs(value) > F16.max, overflow, value)
 
     def _truncated(self, value: f32) -> f32:
         return (value.view(u32) & 0xFFFF_0000).view(f32) if self.result is BF16 else value

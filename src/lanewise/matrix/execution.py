@@ -56,8 +56,8 @@ def execute(op: MatrixOp, given: Mapping[str, ArrayLike | None], exact: bool) ->
     except ValueError:
         raise UsageError(f"The operands' leading axes do not broadcast together: {batches}.") from None
 
-    d = np.zeros((*batch, op.d.registers, op.wave_size), np.uint32)
-    if op.c == op.d:
+    d = np.empty((*batch, op.d.registers, op.wave_size), np.uint32)
+    if op.d.fixed:
         d[...] = inputs[
             "c"
         ]  # As when D and C are the same registers, so that a half that is not written stays.

@@ -57,7 +57,7 @@ def emit_sums(
                 op, tile, views, [tile.at(c, *cell).load(kind, tile.width) for cell in tile.cells]
             )
             nans = Bool(False)
-            for first, second in zip(sums[::2], sums[::-1][::2][::-1], strict=True):
+            for first, second in zip(sums[::2], sums[1::2] or sums, strict=True):  # One comparison tests two.
                 nans |= first.is_nan() | second.is_nan()
             any_nan.value |= nans.any()
         for cell, total in zip(tile.cells, sums, strict=True):
@@ -74,11 +74,15 @@ def emit_sums(
 
 def _stage_inputs(op: MatrixOp, registers: dict[str, Pointer]) -> dict[str, Staged]:
     def factor(name: str, negate: tuple[bool, bool], lanes: tuple[int, ...] | None) -> Staged:
-        format = op.operands[name].format
+        operand = op.operands[name]
+        format = operand.format
         if name == "a" and format is F16 and not (any(negate) or lanes):
             return stage_halves(op.a, registers[name])
-        convert = lambda codes, slot: [signed(value_of(codes, format), negate, slot)]  # noqa: E731
-        return stage(op.operands[name], registers[name], convert, lanes)[0]
+
+        def convert(codes: u32, slot: int) -> list[ir.Value]:
+            return [signed(value_of(codes, format), negate, slot)]
+
+        return stage(operand, registers[name], convert, lanes)[0]
 
     def scale(name: str) -> Staged:
         format = op.operands[name].format

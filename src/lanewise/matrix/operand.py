@@ -44,7 +44,8 @@ class Location(NamedTuple):
     def field(self) -> str:
         """Such as `v1`, `v1[15:0]` or `v[0:1][35:30]`."""
         last_bit = self.first_bit + self.bits - 1
-        name = f"v{self.register}" if last_bit < REGISTER_BITS else f"v[{self.register}:{self.register + 1}]"
+        last = self.register + last_bit // REGISTER_BITS
+        name = f"v{last}" if last == self.register else f"v[{self.register}:{last}]"
         return name if self.bits % REGISTER_BITS == 0 else f"{name}[{last_bit}:{self.first_bit}]"
 
 

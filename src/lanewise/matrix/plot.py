@@ -6,13 +6,13 @@ from typing import Any
 
 from lanewise.errors import UnsupportedError, UsageError
 from lanewise.matrix.op import MatrixOp
-from lanewise.matrix.operand import Location, Operand
-from lanewise.matrix.tables import distinct_operands, grids, lane_colour, title
+from lanewise.matrix.operand import Operand
+from lanewise.matrix.tables import distinct_operands, lane_colour, run_along, title
 
 _SUFFIXES = (".png", ".svg")
-_CELL_INCHES = 0.3
+_CELL_WIDTH_INCHES, _CELL_HEIGHT_INCHES = 0.48, 0.28
 # In cells.
-_GAP, _ROW_OF_PANELS = 3, 104
+_GAP, _ROW_OF_PANELS, _LONGEST_BOX = 2, 48, 2
 
 
 def plot(op: MatrixOp, path: Path) -> None:
@@ -28,42 +28,70 @@ def plot(op: MatrixOp, path: Path) -> None:
     figure = Figure()
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    axes.text(_GAP, 1.2, title(op), size=14, weight="bold")
-    axes.text(_GAP, 2.2, "A cell shows its lane, and below that its register and its first bit.", size=10)
-    right, left, top, bottom = 28, _GAP, 2 + _GAP, 0
+    axes.text(_GAP - 1, 1.3, title(op), size=14, weight="bold")
+    legend = "A box is consecutive elements, labelled with their lane and registers."
+    if op.a.copies:
+        legend += f" A and B repeat every {1 << op.a.copies[0].place} lanes."
+    axes.text(_GAP - 1, 2.3, legend, size=10)
+    right, left, top, bottom = 22.0, float(_GAP), 3.0 + _GAP, 0.0
     for name, operand in distinct_operands(op).items():
-        panels = grids(operand)
-        across = math.isqrt(len(panels))
-        height, width = (size + _GAP for size in operand.shape[-2:])
+        panel = _Panel(operand)
+        blocks = operand.size("block")
+        across = math.isqrt(blocks)
+        height, width = (size + _GAP for size in panel.size)
         if left > _GAP and left + across * width > _ROW_OF_PANELS:
-            left, top = _GAP, bottom
-        for block, grid in enumerate(panels):
-            heading = f"{name}, block {block}" if len(panels) > 1 else f"{name}: {operand.format}"
-            _draw(axes, heading, operand, grid, left + block % across * width, top + block // across * height)
+            left, top = _GAP, bottom + 0.5
+        for block in range(blocks):
+            heading = f"{name}, block {block}" if blocks > 1 else f"{name}: {operand.format}"
+            panel.draw(
+                axes, heading, block, left + block % across * width, top + block // across * (height + 0.5)
+            )
         left += across * width
-        right, bottom = max(right, left), max(bottom, top + math.ceil(len(panels) / across) * height)
-    axes.set(xlim=(0, right), ylim=(bottom - _GAP + 1, 0))
-    figure.set_size_inches(right * _CELL_INCHES, (bottom - _GAP + 1) * _CELL_INCHES)
+        right, bottom = max(right, left), max(bottom, top + blocks // across * (height + 0.5))
+    axes.set(xlim=(0, right), ylim=(bottom - _GAP, 0))
+    figure.set_size_inches(right * _CELL_WIDTH_INCHES, (bottom - _GAP) * _CELL_HEIGHT_INCHES)
     with rc_context({"svg.fonttype": "none"}):
-        figure.savefig(path, dpi=110)
+        figure.savefig(path, dpi=120)
 
 
-def _draw(axes: Any, heading: str, operand: Operand, grid: list[list[Location]], left: int, top: int) -> None:
-    from matplotlib.colors import to_rgb
+class _Panel:
+    """One block of an operand. Pairs are (down, across), and lengths are in cells."""
 
-    rows, columns = len(grid), len(grid[0])
-    colours = [[to_rgb(lane_colour(at.lane)) for at in row] for row in grid]
-    xs, ys = range(left, left + columns + 1), range(top, top + rows + 1)
-    axes.pcolormesh(xs, ys, colours, edgecolors="white", linewidth=0.4)
-    *_, down, across = operand.axes
-    copies = f" (copied every {1 << operand.copies[0].place} lanes)" if operand.copies else ""
-    axes.text(left - 1, top - 1.1, heading + copies, size=10, weight="bold")
-    centred = {"ha": "center", "va": "center"}
-    axes.text(left - 0.7, top - 0.4, f"{down}\\{across}", size=6, color="dimgray", **centred)
-    for column in range(columns):
-        axes.text(left + column + 0.5, top - 0.4, column, size=6, color="dimgray", **centred)
-    for number, row in enumerate(grid):
-        axes.text(left - 0.5, top + number + 0.5, number, size=6, color="dimgray", **centred)
-        for column, at in enumerate(row):
-            place = f"v{at.register}" + (f":{at.first_bit}" if at.bits < 32 else "")
-            axes.text(left + column + 0.5, top + number + 0.52, f"{at.lane}\n{place}", size=5.5, **centred)
+    def __init__(self, operand: Operand) -> None:
+        self._operand = operand
+        self._axes = list(operand.axes)[-2:]
+        self._run = [run_along(operand, axis) for axis in self._axes]
+        self._box = [min(run, _LONGEST_BOX) for run in self._run]
+        self._boxes = [operand.size(axis) // run for axis, run in zip(self._axes, self._run, strict=True)]
+        self.size = [count * box for count, box in zip(self._boxes, self._box, strict=True)]
+
+    def draw(self, axes: Any, heading: str, block: int, left: float, top: float) -> None:
+        from matplotlib.colors import to_rgb
+
+        operand = self._operand
+        (height, width), (rows, columns) = self._box, map(range, self._boxes)
+        index = {"size": 7, "color": "dimgray", "va": "center"}
+        axes.text(left - 1, top - 1.1, heading, size=10, weight="bold")
+        axes.text(left - 0.1, top - 0.4, "\\".join(self._axes), ha="right", **index)
+        for column in columns:
+            axes.text(
+                left + (column + 0.5) * width, top - 0.4, self._indices(1, column), ha="center", **index
+            )
+        colours = []
+        for row in rows:
+            y = top + (row + 0.5) * height
+            axes.text(left - 0.1, y, self._indices(0, row), ha="right", **index)
+            firsts = ((block, row * self._run[0], column * self._run[1]) for column in columns)
+            places = [operand.locate(*first[-len(operand.axes) :]) for first in firsts]
+            colours.append([to_rgb(lane_colour(at.lane)) for at in places])
+            for column, at in enumerate(places):
+                field = at._replace(bits=at.bits * math.prod(self._run)).field
+                label = f"{at.lane}   {field}" if width > 1 else f"{at.lane}\n{field}"
+                axes.text(left + (column + 0.5) * width, y, label, size=6.5, ha="center", va="center")
+        xs = [left + width * column for column in range(len(columns) + 1)]
+        ys = [top + height * row for row in range(len(rows) + 1)]
+        axes.pcolormesh(xs, ys, colours, edgecolors="white", linewidth=0.5)
+
+    def _indices(self, axis: int, box: int) -> str:
+        run = self._run[axis]
+        return f"{box * run}..{box * run + run - 1}" if run > 1 else str(box)

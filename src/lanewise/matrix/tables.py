@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lanewise.matrix.op import MatrixOp
-from lanewise.matrix.operand import ELEMENT, REGISTER_BITS, Bit, Location, Operand
+from lanewise.matrix.operand import ELEMENT, REGISTER_BITS, Location, Operand
 
 SUMMARY_HEADINGS = ("operand", "format", "shape", "registers", "index bits, high to low")
 BIT_LEGEND = "l is a bit of the lane number, and e a bit of the element's place in that lane."
@@ -33,9 +33,15 @@ def summary_rows(op: MatrixOp) -> Iterator[tuple[str, ...]]:
         yield name, operand.format.name, shape, str(operand.registers), ";  ".join(bits)
 
 
+def run_along(operand: Operand, axis: str) -> int:
+    """How many consecutive elements along the axis lie in consecutive slots."""
+    bits = operand.axes[axis]
+    return 1 << next((i for i, bit in enumerate(bits) if bit != (ELEMENT, i)), len(bits))
+
+
 def lane_rows(operand: Operand) -> list[list[str]]:
     """A heading and a row for each lane. A column is a run of slots along which one index counts up."""
-    bits, run = operand.format.bits, _run(operand)
+    bits, run = operand.format.bits, max(run_along(operand, axis) for axis in operand.axes)
     starts = [slot * bits for slot in range(0, operand.slots, run)]
 
     def held(lane: int, start: int) -> list[tuple[int, ...]]:
@@ -45,7 +51,7 @@ def lane_rows(operand: Operand) -> list[list[str]]:
     cells = {start: [held(lane, start) for lane in range(operand.wave_size)] for start in starts}
     used = {start: column for start, column in cells.items() if any(column)}
     return [
-        ["lane", *(_span(start, run * bits) for start in used)],
+        ["lane", *(Location(0, *divmod(start, REGISTER_BITS), run * bits).field for start in used)],
         *([str(lane), *(_ranges(each[lane]) for each in used.values())] for lane in range(operand.wave_size)),
     ]
 
@@ -58,7 +64,7 @@ def element_rows(op: MatrixOp) -> Iterator[tuple[str | int, ...]]:
                 yield name, *(0, *index)[-3:], *location
 
 
-def grids(operand: Operand) -> list[list[list[Location]]]:
+def _grids(operand: Operand) -> list[list[list[Location]]]:
     """Each element's location, by block, row and column."""
     *blocks, rows, columns = operand.shape
     return [
@@ -80,7 +86,7 @@ def operand_html(operand: Operand) -> str:
     parts = [
         f"<p>{down} runs down and {across} across. A cell shows its lane, and its register on hover.</p>"
     ]
-    for block, grid in enumerate(grids(operand)):
+    for block, grid in enumerate(_grids(operand)):
         lines = [f"<caption>block {block}</caption>"] if "block" in operand.axes else []
         lines.append(_html_row("th", ["", *map(str, range(len(grid[0])))]))
         for number, row in enumerate(grid):
@@ -106,28 +112,9 @@ def _html_row(tag: str, cells: Sequence[str]) -> str:
     return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
-def _run(operand: Operand) -> int:
-    for bits in operand.axes.values():
-        if Bit(ELEMENT, 0) in bits:
-            following = bits[bits.index(Bit(ELEMENT, 0)) :]
-            return 1 << next((i for i, bit in enumerate(following) if bit != (ELEMENT, i)), len(following))
-    return 1
-
-
-def _span(start: int, bits: int) -> str:
-    register, first_bit = divmod(start, REGISTER_BITS)
-    if bits > REGISTER_BITS:
-        return f"v[{register}:{register + bits // REGISTER_BITS - 1}]"
-    return Location(0, register, first_bit, bits).field
-
-
 def _ranges(indices: list[tuple[int, ...]]) -> str:
-    """Such as `3, 4..7`, or `0..14 by 2, 3`."""
-
-    def along(values: tuple[int, ...]) -> str:
-        if values[0] == values[-1]:
-            return str(values[0])
-        step = values[1] - values[0]
-        return f"{values[0]}..{values[-1]}" + (f" by {step}" if step > 1 else "")
-
-    return ", ".join(map(along, zip(*indices, strict=True))) or "unused"
+    """Such as `3, 4..7`."""
+    if not indices:
+        return "unused"
+    ends = zip(indices[0], indices[-1], strict=True)
+    return ", ".join(str(first) if first == last else f"{first}..{last}" for first, last in ends)
