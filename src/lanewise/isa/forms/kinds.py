@@ -144,6 +144,7 @@ def _rounded(value: Float, format: Format, mode: Mode, rounding: Rounding, flush
     if mode.fp16_overflow and format.bits == 16:
         overflowed = (bits & 0x7FFF == _exponent_mask(format)) & (abs(value) < float("inf"))
         bits -= overflowed.to(u32)
+    # Assumed: what rounds up to the smallest normal number is kept. The chip may flush some of those.
     return _flushed(bits, format) if flush or not _denormals(format, mode) & 2 else bits
 
 

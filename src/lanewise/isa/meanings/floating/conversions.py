@@ -2,7 +2,7 @@
 
 from lanewise.formats.conversion import Rounding, round_to_whole
 from lanewise.formats.rows import BF16, F16, F32, Format
-from lanewise.ir import Float, Int, f32, f64, i16, i32, select, u8, u16, u32
+from lanewise.ir import Float, Int, Number, f32, f64, i16, i32, select, u8, u16, u32
 from lanewise.isa.forms import Clamp, bf16, f16, salu, valu
 from lanewise.isa.forms.kinds import clamped, float_bits, float_value, input_bits, rounding_of
 from lanewise.isa.instruction import Mode
@@ -17,9 +17,16 @@ def to_half(value: f32) -> f16:
     return value
 
 
-@floats("v_cvt_f32_f16 s_cvt_f32_f16 v_cvt_f32_f64")
-def to_single(value: Float) -> f32:
-    return value  # type: ignore[return-value]
+@valu("v_cvt_f32_f16")
+@salu("s_cvt_f32_f16")
+def half_to_single(value: f16) -> f32:
+    return value
+
+
+@valu("v_cvt_f32_f64")
+def double_to_single(value: f64, mode: Mode) -> f32:
+    """It rounds by MODE's f32 field, as rocjitsu recorded. LLVM sets the f64 field for it."""
+    return _to_single(value, mode)
 
 
 @valu("v_cvt_f32_bf16")
@@ -68,7 +75,7 @@ def pair_of(low: Int, high: Int) -> u32:
 # From integers
 
 
-def _to_single(value: Int, mode: Mode) -> f32:
+def _to_single(value: Number, mode: Mode) -> f32:
     if rounding_of(F32, mode) is Rounding.NEAREST_EVEN:
         return value.to(f32)
     return float_bits(value.to(f64), F32, mode).view(f32)

@@ -9,6 +9,7 @@ import math
 
 from lanewise import ir
 from lanewise.formats.conversion import Rounding
+from lanewise.formats.rows import F64
 from lanewise.ir import Bool, Float, Int, f32, f64, i32, select
 from lanewise.isa.forms import LaneBit, Vcc
 from lanewise.isa.meanings.floating import exact
@@ -85,6 +86,8 @@ def fix_quotient(quotient: Float, denominator: Float, numerator: Float, precisio
     outward = negative & Bool(rounding is Rounding.DOWN) | ~negative & Bool(rounding is Rounding.UP)
     overflow = select(outward | Bool(precision.is_nearest), sign.of(math.inf), format.max)
     size = select(exact.is_finite(quotient), abs(quotient), overflow)
+    if format is F64 and precision.is_nearest:
+        size = _with_subnormal_ties_settled(size, denominator, numerator)
     if not precision.is_narrow:
         gap = exact.exponent_field(denominator) - exact.exponent_field(numerator)
         underflow = select(outward, sign.of(format.smallest_subnormal), 0.0)
@@ -94,3 +97,17 @@ def fix_quotient(quotient: Float, denominator: Float, numerator: Float, precisio
     size = select(zero, 0.0, select(infinite, math.inf, size))
     invalid = zero & infinite | numerator.is_nan() | denominator.is_nan()
     return select(invalid, math.nan, size.with_sign_of(sign))
+
+
+def _with_subnormal_ties_settled(size: Float, denominator: Float, numerator: Float) -> Float:
+    """Gives IEEE's result, which is what the compiler promises, where rocjitsu's rules would not.
+
+    Clang corrects an f64 quotient only once, so the reciprocal's error can tip a tie between two subnormals
+    to the odd one. The chip may well do that: no recording says.
+    """
+    settled = ir.Variable(size.splat(max(value.width for value in (size, denominator, numerator))))
+    with ir.when((size <= F64.smallest_normal).any(), likely=False):
+        nearest = abs(numerator / denominator)
+        tipped = (size <= F64.smallest_normal) & (abs(nearest - size) == F64.smallest_subnormal)
+        settled.value = select(tipped, nearest, size)
+    return settled.value
