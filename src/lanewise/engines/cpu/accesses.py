@@ -47,6 +47,21 @@ def elements(vector: IntT) -> list[IntT]:
 
 
 def load(lanes: "LaneLoop", access: Access) -> list[u32]:
+    if access.valid is None:
+        return _load(lanes, access)
+    dwords = [ir.Variable(u32(0).splat(lanes.width)) for _ in range(_shape(access.size)[1])]
+    with ir.when((lanes.active & access.valid).any()):
+        for dword, value in zip(dwords, _load(lanes, access), strict=True):
+            dword.value = value
+    return [dword.value for dword in dwords]
+
+
+def store(lanes: "LaneLoop", access: Access, dwords: Sequence[u32]) -> None:
+    with ir.when(Bool(True) if access.valid is None else (lanes.active & access.valid).any()):
+        _store(lanes, access, dwords)
+
+
+def _load(lanes: "LaneLoop", access: Access) -> list[u32]:
     places = _checked(lanes, access, writes=False)
     if access.coherent:
         lanes.wave.pause()
@@ -62,7 +77,7 @@ def load(lanes: "LaneLoop", access: Access) -> list[u32]:
     return [values.value.to(u32)]
 
 
-def store(lanes: "LaneLoop", access: Access, dwords: Sequence[u32]) -> None:
+def _store(lanes: "LaneLoop", access: Access, dwords: Sequence[u32]) -> None:
     places = _checked(lanes, access, writes=True)
     kind, count = _shape(access.size)
     values = ir.concatenate([dword.to(kind).splat(lanes.width) for dword in dwords])
