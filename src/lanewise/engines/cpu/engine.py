@@ -1,6 +1,7 @@
 """The CPU engine, as the runtime sees it."""
 
 import ctypes
+import threading
 import weakref
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.engines.allocations import Allocation, Memory
+from lanewise.engines.cpu import scheduler
 from lanewise.engines.cpu.arena import arena
 from lanewise.engines.cpu.execution import Execution
 from lanewise.engines.cpu.observer import Observer
@@ -17,6 +19,9 @@ from lanewise.engines.protocol import HostArray
 from lanewise.host.threads import core_count
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
+
+# If two threads filled a cache of native code at once, one's code would be freed while it ran.
+_translating = threading.Lock()
 
 
 class CpuEngine:
@@ -60,7 +65,9 @@ class CpuEngine:
         program = self._programs.get(kernel)
         if program is None:
             variant = Variant(kernel.target, kernel.wave_size, self._exact, self._observers)
-            program = self._programs[kernel] = Program(kernel, variant)
+            with _translating:
+                scheduler.entry()
+                program = self._programs[kernel] = Program(kernel, variant)
             program.fuse(self.fuse_after)
         execution = Execution(launch, program, arrays, any_host_memory, self._observers, self._timeout)
         execution.run(self._threads, self.fuse_after)
