@@ -51,7 +51,7 @@ class Gpu:
             )
 
     def attribute(self, name: str) -> int:
-        which = self.driver.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+        which = getattr(self.driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(self.call("cuDeviceGetAttribute", which, self._device))
 
     def call(self, name: str, *arguments: object) -> Any:
