@@ -50,6 +50,7 @@ RULES = {
     "gfx1100": [
         ({"records": 102, "last": rdna(3)}, "offen", lambda at: at, lambda at: at + 64 + 4 <= 102),
         ({"records": 999, "last": 3 << 28}, "offen", lambda at: at, lambda at: False),
+        ({"records": 999, "last": rdna(3) | 2 << 30}, "offen", lambda at: at, lambda at: False),
         ({"records": 1, "last": rdna(2)}, "offen", lambda at: at, lambda at: True),
         ({"records": 0, "last": rdna(2)}, "offen", lambda at: at, lambda at: False),
         (
@@ -138,8 +139,9 @@ def test_a_store_is_cut_at_a_dword_and_an_atomic_is_dropped_whole(wave):
 # Formats by their names in assembly, with gfx9's data format and RDNA's format.
 FORMATS = {
     "8_UNORM": (1, 1), "16_SINT": (2, 12), "8_8_SNORM": (3, 15), "32_FLOAT": (4, 22), "16_16_FLOAT": (5, 29),
-    "8_8_8_8_UINT": (10, 46), "32_32_SINT": (11, 49), "16_16_16_16_SNORM": (12, 52), "32_32_32_UINT": (13, 58),
-    "32_32_32_32_FLOAT": (14, 63), "16_16_SSCALED": (5, 26), "8_8_8_8_USCALED": (10, 44),
+    "8_8_8_8_UINT": (10, 46), "32_32_SINT": (11, 49), "16_16_16_16_SNORM": (12, 52),
+    "32_32_32_UINT": (13, 58), "32_32_32_32_FLOAT": (14, 63),
+    "16_16_SSCALED": (5, 26), "8_8_8_8_USCALED": (10, 44),
 }  # fmt: skip
 NUMBERS = {"UNORM": 0, "SNORM": 1, "USCALED": 2, "SSCALED": 3, "UINT": 4, "SINT": 5, "FLOAT": 7}
 

@@ -82,13 +82,14 @@ def _rdna_layout(resource: Resource, instruction: Instruction, soffset: u32, str
     indexed = Bool(bool(instruction.modifier("idxen")))
     swizzle, checks = resource.field(62, 2), resource.field(124, 2)
     swizzled = (swizzle != 0) & (indexed | resource.adds_lane)
+    has_format, is_buffer = resource.field(108, 6) != 0, resource.field(126, 2) == 0
     by_bytes = (checks == _BYTES) & ~(swizzled & (stride != 0))
     return _Layout(
         stride,
         resource.adds_lane & ~indexed,
         swizzled,
         element_bytes=select(swizzle == 3, u32(16), 4),
-        bound=(resource.records != 0) & (resource.field(108, 6) != 0),
+        bound=(resource.records != 0) & has_format & is_buffer,
         checks_index=(checks != _NOT_EMPTY) & ~by_bytes,
         checks_offset=(checks == _INDEX_AND_OFFSET) | (checks == _BYTES),
         offset_limit=select(by_bytes, resource.records.saturating_sub(soffset), stride),
