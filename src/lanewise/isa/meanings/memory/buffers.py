@@ -128,16 +128,17 @@ class Buffer(Addressing):
         room = self._limit.saturating_sub(self._offset_in_record(lanes)) | self._unlimited
         return select(index < self._records, room, 0)
 
-    def access(self, lanes: Lanes, size: int, skip: int, valid: Bool) -> Access:
+    def access(self, lanes: Lanes, size: int, skip: int, valid: Bool, *, may_swizzle: bool = True) -> Access:
         index, offset = lanes.id & self._lane_mask, self._offset_in_record(lanes) + skip
         if self._indexed:
             index += self._given_index(lanes)
-        # A group of one record is the same as no swizzling.
-        element_bytes = self._layout.element_bytes
-        in_group, in_element = index & (1 << self._group_shift) - 1, offset & element_bytes - 1
-        offset = (offset - in_element << self._group_shift) + in_group * element_bytes + in_element
-        first, stride = index - in_group, self._layout.stride
-        total = first.to(u64) * stride.to(u64) + offset.to(u64) if self._indexed else first * stride + offset
+        if may_swizzle:  # A group of one record is the same as no swizzling.
+            element_bytes = self._layout.element_bytes
+            in_group, in_element = index & (1 << self._group_shift) - 1, offset & element_bytes - 1
+            offset = (offset - in_element << self._group_shift) + in_group * element_bytes + in_element
+            index -= in_group
+        stride = self._layout.stride
+        total = index.to(u64) * stride.to(u64) + offset.to(u64) if self._indexed else index * stride + offset
         return Access(Space.GLOBAL, total, size, self._base, valid, self._coherent)
 
     def whole(self, lanes: Lanes, size: int) -> list[Access]:
@@ -154,7 +155,7 @@ class Buffer(Addressing):
             Piece(self.access(lanes, 4, start, left >= start + 4), dword)
             for dword, start in enumerate(range(skip, skip + size, 4))
         ]
-        return [*dwords, Piece(self.access(lanes, size, skip, together))]
+        return [*dwords, Piece(self.access(lanes, size, skip, together, may_swizzle=False))]
 
     def _given_index(self, lanes: Lanes) -> u32:
         assert self._vaddr
