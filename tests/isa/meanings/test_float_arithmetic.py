@@ -253,6 +253,12 @@ def test_fp16_overflow_mode_clamps_only_finite_results(wave):
     assert after.v1[:4].astype(np.uint16).view(np.float16).tolist() == [65504, -65504, np.inf, 200]
 
 
+def test_a_dot_product_of_halves_ignores_clamp(wave):
+    one_and_three, threes = 0x4200_3C00, 0x4200_4200
+    after = wave.run("v_dot2_f32_f16 v0, v1, v2, v3 clamp", v1=one_and_three, v2=threes, v3=2.0)
+    assert after.v0.view(np.float32)[0] == 14
+
+
 def test_mode_can_change_between_instructions(wave):
     lines = [
         f"s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), {n}\nv_add_f32 v{2 + n}, v0, v1" for n in range(4)
@@ -274,7 +280,6 @@ def test_both_halves_of_a_dual_issue_read_before_either_writes(wave):
         ("v_exp_f16 v0, v1", {"float_round_mode_16_64": 1}, "rounds f16 up"),
         ("v_add_f32_e64 v0, v1, v2 mul:2", {}, "omod"),
         ("v_pk_fmac_f16_e64 v0, -v1, v2", {}, "neg"),
-        ("v_dot2_f32_f16 v0, v1, v2, v3 clamp", {}, "modifier"),
     ],
 )
 def test_what_is_not_implemented_is_refused(wave, snippet, directives, reason):

@@ -53,7 +53,7 @@ def mixed_fma_to_half(
 
 
 def _dot(a: list[f32], b: list[f32], c: f32, target: Target, mode: Mode, *formats: Format) -> Int:
-    """MODE flushes nothing here. The clamp modifier is refused, because sources differ on what it does."""
+    """MODE flushes nothing here."""
     from lanewise.matrix.rules import dot
 
     Precision(formats[-1], mode).require_nearest()
@@ -87,7 +87,12 @@ def _declare_dot2(format: Format) -> None:
     names = (f"v_{form}_f32_{format}" for form in ("dot2", "dot2c", "dot2acc"))
 
     @valu(*names, modifiers=_MODIFIERS)
-    def dot2(a: u32, b: u32, c: u32, instruction: Instruction, target: Target, mode: Mode) -> u32:
+    def dot2(
+        a: u32, b: u32, c: u32, clamp: Clamp, instruction: Instruction, target: Target, mode: Mode
+    ) -> u32:
+        # rocjitsu ignores clamp on f16, and HIP's own test of amd_mixed_dot expects 14 with it set.
+        if clamp and format is not F16:
+            raise UnsupportedError(f"{instruction.mnemonic} is not implemented with an output modifier.")
         # LLVM negates the addend by setting both bits.
         negated = _has(instruction, "neg_lo", _ADDEND)
         if _has(instruction, "neg_hi", _ADDEND) and not negated:
