@@ -4,7 +4,7 @@ import json
 import os
 import re
 import urllib.parse
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from lanewise import cache
@@ -18,7 +18,11 @@ from lanewise.targets import Target
 
 # Device code sees the same host types and headers everywhere, so one cache entry serves any machine.
 _HOST_MACHINE = "x86_64"
-_RUNTIME_HEADER = ("-include", str(header_sets.INCLUDE_DIRECTORY / "hip/hip_runtime.h"))
+_RUNTIME_HEADER = ("-include", str(header_sets.INCLUDE_DIRECTORY / "hip/detail/device_only.h"))
+_TYPE_HEADERS = ("-include", str(header_sets.INCLUDE_DIRECTORY / "hip/detail/device_only_types.h"))
+_UNKNOWN_NAME = re.compile(
+    r"error: (?:unknown type name|use of undeclared identifier|expected namespace name).*"
+)
 
 
 def compile_device(
@@ -65,7 +69,7 @@ def compile_with_log(
         cache.key(*expressions),
     )
 
-    def build() -> tuple[Output, list[Path]]:
+    def build(*included: str) -> tuple[Output, list[Path]]:
         relocatable = passes.is_relocatable(parsed.arguments)
         with zig.scratch_folder() as scratch:
             main, output, dependencies = scratch / ".source", scratch / ".output", scratch / ".dependencies"
@@ -75,7 +79,7 @@ def compile_with_log(
                 *_named_header_flags(named, scratch),
                 f"-iquote{Path(name).parent.absolute()}",
                 f"-cuid={key[:16]}" if relocatable else "-fuse-cuid=none",
-                *passes.device_flags(parsed.target, [*_RUNTIME_HEADER, *parsed.arguments]),
+                *passes.device_flags(parsed.target, [*_RUNTIME_HEADER, *included, *parsed.arguments]),
                 f"-isystem{header_sets.INCLUDE_DIRECTORY}",
                 *header_sets.bundled_flags(_HOST_MACHINE, cxx=True),
                 *search.anonymising_flags(scratch),
@@ -90,7 +94,21 @@ def compile_with_log(
             files = portable.read_dependencies(dependencies, ignoring=[scratch])
             return Output(data, log, _lowered_names(expressions, main, flags)), files
 
-    return portable.cached(key, search, [text, *named.values()], build)
+    return portable.cached(key, search, [text, *named.values()], lambda: _with_types_if_needed(build))
+
+
+def _with_types_if_needed(build: Callable[..., tuple[Output, list[Path]]]) -> tuple[Output, list[Path]]:
+    """The headers of half, fp8 and the like are slow to read, so a source gets them if it misses a name."""
+    try:
+        return build()
+    except CompileError as first:
+        unknown = _UNKNOWN_NAME.search(str(first))
+        if unknown is None:
+            raise
+        try:
+            return build(*_TYPE_HEADERS)
+        except CompileError as second:
+            raise (first if unknown[0].partition(";")[0] in str(second) else second) from None
 
 
 def _address(expression: str) -> str:

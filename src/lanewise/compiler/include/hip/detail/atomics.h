@@ -1,35 +1,46 @@
-// Atomic operations. Each is relaxed, has device scope, and returns the old value.
+// Atomic operations. Each is relaxed and returns the old value.
+// The overloads are exactly ROCm's, because programs define the missing ones themselves.
 #pragma once
 
 #include <hip/detail/qualifiers.h>
 
-#define __lanewise_atomic(T, name, operation)                                                  \
-  __lanewise_device T name(T* address, T value) {                                              \
-    return __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); \
+#define __lanewise_in_both_scopes(define, T, name, ...) \
+  define(T, name, AGENT, __VA_ARGS__) define(T, name##_system, SYSTEM, __VA_ARGS__)
+
+#define __lanewise_update(T, name, scope, operation, sign)                                             \
+  __lanewise_device T name(T* address, T value) {                                                      \
+    return __hip_atomic_##operation(address, sign value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_##scope); \
+  }
+#define __lanewise_atomic(T, name, operation, sign) \
+  __lanewise_in_both_scopes(__lanewise_update, T, name, operation, sign)
+
+// Floats are compared by their bits.
+#define __lanewise_swap_if_equal(T, name, scope, Bits)                                                      \
+  __lanewise_device T name(T* address, T expected, T value) {                                               \
+    Bits old = __builtin_bit_cast(Bits, expected);                                                          \
+    __hip_atomic_compare_exchange_strong(reinterpret_cast<Bits*>(address), &old, __builtin_bit_cast(Bits, value), \
+                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_##scope);   \
+    return __builtin_bit_cast(T, old);                                                                      \
   }
 
-#define __lanewise_number_atomics(T)                                                          \
-  __lanewise_atomic(T, atomicAdd, fetch_add) __lanewise_atomic(T, atomicExch, exchange)       \
-  __lanewise_atomic(T, atomicMin, fetch_min) __lanewise_atomic(T, atomicMax, fetch_max)       \
-  __lanewise_device T atomicSub(T* address, T value) { return atomicAdd(address, -value); }   \
-  __lanewise_device T atomicCAS(T* address, T expected, T value) {                            \
-    __scoped_atomic_compare_exchange(address, &expected, &value, false, __ATOMIC_RELAXED,     \
-                                     __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);                \
-    return expected;                                                                          \
-  }
-
-#define __lanewise_integer_atomics(T)                                                 \
-  __lanewise_number_atomics(T) __lanewise_atomic(T, atomicAnd, fetch_and)             \
-  __lanewise_atomic(T, atomicOr, fetch_or) __lanewise_atomic(T, atomicXor, fetch_xor)
+#define __lanewise_extreme_atomics(T) \
+  __lanewise_atomic(T, atomicMin, fetch_min, ) __lanewise_atomic(T, atomicMax, fetch_max, )
+#define __lanewise_number_atomics(T, Bits)                                                     \
+  __lanewise_atomic(T, atomicAdd, fetch_add, ) __lanewise_atomic(T, atomicSub, fetch_add, -)   \
+  __lanewise_atomic(T, atomicExch, exchange, ) __lanewise_extreme_atomics(T)                   \
+  __lanewise_in_both_scopes(__lanewise_swap_if_equal, T, atomicCAS, Bits)
+#define __lanewise_integer_atomics(T)                                            \
+  __lanewise_number_atomics(T, T) __lanewise_atomic(T, atomicAnd, fetch_and, )   \
+  __lanewise_atomic(T, atomicOr, fetch_or, ) __lanewise_atomic(T, atomicXor, fetch_xor, )
 
 __lanewise_integer_atomics(int)
 __lanewise_integer_atomics(unsigned)
-__lanewise_integer_atomics(long)
 __lanewise_integer_atomics(unsigned long)
-__lanewise_integer_atomics(long long)
 __lanewise_integer_atomics(unsigned long long)
-__lanewise_number_atomics(float)
-__lanewise_number_atomics(double)
+__lanewise_number_atomics(float, unsigned)
+__lanewise_number_atomics(double, unsigned long long)
+__lanewise_extreme_atomics(long long)
+__lanewise_in_both_scopes(__lanewise_swap_if_equal, unsigned short, atomicCAS, unsigned short)
 
 __lanewise_device unsigned atomicInc(unsigned* address, unsigned limit) {
   return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, "agent");
@@ -37,3 +48,21 @@ __lanewise_device unsigned atomicInc(unsigned* address, unsigned limit) {
 __lanewise_device unsigned atomicDec(unsigned* address, unsigned limit) {
   return __builtin_amdgcn_atomic_dec32(address, limit, __ATOMIC_RELAXED, "agent");
 }
+
+// An unsafe form lets the compiler pick an instruction that works only on the device's own memory.
+#define __lanewise_unsafe [[clang::atomic(no_remote_memory, no_fine_grained_memory, ignore_denormal_mode)]]
+#define __lanewise_safe [[clang::atomic(remote_memory, fine_grained_memory, no_ignore_denormal_mode)]]
+#define __lanewise_float_atomic(T, safety, name, operation)                                              \
+  __lanewise_device T safety##Atomic##name(T* address, T value) {                                        \
+    __lanewise_##safety {                                                                                \
+      return __hip_atomic_fetch_##operation(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); \
+    }                                                                                                    \
+  }
+#define __lanewise_float_atomics(T, safety)                                                  \
+  __lanewise_float_atomic(T, safety, Add, add) __lanewise_float_atomic(T, safety, Min, min)  \
+  __lanewise_float_atomic(T, safety, Max, max)
+
+__lanewise_float_atomics(float, safe) __lanewise_float_atomics(float, unsafe)
+__lanewise_float_atomics(double, safe) __lanewise_float_atomics(double, unsafe)
+
+__lanewise_device void atomicAddNoRet(float* address, float value) { unsafeAtomicAdd(address, value); }

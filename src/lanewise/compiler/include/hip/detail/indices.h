@@ -35,6 +35,19 @@ __lanewise_coordinates(blockIdx, __lanewise_block_index);
 __lanewise_coordinates(blockDim, __lanewise_block_size);
 __lanewise_coordinates(gridDim, __lanewise_grid_size);
 
+#define hipThreadIdx_x (threadIdx.x)
+#define hipThreadIdx_y (threadIdx.y)
+#define hipThreadIdx_z (threadIdx.z)
+#define hipBlockIdx_x (blockIdx.x)
+#define hipBlockIdx_y (blockIdx.y)
+#define hipBlockIdx_z (blockIdx.z)
+#define hipBlockDim_x (blockDim.x)
+#define hipBlockDim_y (blockDim.y)
+#define hipBlockDim_z (blockDim.z)
+#define hipGridDim_x (gridDim.x)
+#define hipGridDim_y (gridDim.y)
+#define hipGridDim_z (gridDim.z)
+
 static constexpr int warpSize = __AMDGCN_WAVEFRONT_SIZE__;
 
 __lanewise_device unsigned __lane_id() {

@@ -1,4 +1,4 @@
-// Math that the chip has instructions for, and bit counts.
+// Math that the chip has instructions for.
 #pragma once
 
 #include <hip/detail/qualifiers.h>
@@ -32,13 +32,6 @@ __lanewise_device float min(float x, float y) { return fminf(x, y); }
 __lanewise_device float max(float x, float y) { return fmaxf(x, y); }
 __lanewise_device double min(double x, double y) { return fmin(x, y); }
 __lanewise_device double max(double x, double y) { return fmax(x, y); }
-
-__lanewise_device unsigned __popc(unsigned x) { return __builtin_popcount(x); }
-__lanewise_device unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
-__lanewise_device int __clz(int x) { return __builtin_clzg(unsigned(x), 32); }
-__lanewise_device unsigned __ffs(int x) { return __builtin_ffs(x); }
-__lanewise_device unsigned __ffsll(long long x) { return __builtin_ffsll(x); }
-__lanewise_device unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 
 __lanewise_device int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 __lanewise_device unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }

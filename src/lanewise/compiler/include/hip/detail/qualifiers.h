@@ -23,9 +23,11 @@
 #define __constant__
 #define __managed__
 #define __launch_bounds__(...)
+#define __noinline__
 #endif
 
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 #define __lanewise_device __device__ __forceinline__
+#define __lanewise_anywhere __host__ __device__ __forceinline__

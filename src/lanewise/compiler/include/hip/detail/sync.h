@@ -1,13 +1,29 @@
 // Barriers and fences.
 #pragma once
 
-#include <hip/detail/qualifiers.h>
+#include <hip/detail/warp.h>
 
 __lanewise_device void __syncthreads() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
+
+// Every wave clears the total, since any one of them may have ended already.
+__lanewise_device int __syncthreads_count(int predicate) {
+  __shared__ int total;
+  int in_wave = __builtin_popcountll(__ballot(predicate));
+  bool leads = __lanemask_lt() == 0;
+  if (leads) __hip_atomic_exchange(&total, 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __syncthreads();
+  if (leads) __hip_atomic_fetch_add(&total, in_wave, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __syncthreads();
+  int count = total;
+  __syncthreads();
+  return count;
+}
+__lanewise_device int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
+__lanewise_device int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 
 __lanewise_device void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
 __lanewise_device void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
