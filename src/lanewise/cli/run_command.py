@@ -15,7 +15,8 @@ from lanewise.runtime.system import FAULT_FILE_VARIABLE, FAULT_STATUS
 
 
 def run_command(words: Sequence[str], settings: Settings) -> int:
-    open_engine(settings)
+    if settings.engine == "cuda":
+        open_engine(settings)  # So that a missing GPU is a usage error, and not the program's.
     with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
         marker = Path(folder, "fault")
         try:

@@ -1,6 +1,7 @@
 """Build a HIP program as a shared object, and make this process that program."""
 
 import ctypes
+import locale
 import os
 import signal
 import sys
@@ -33,6 +34,7 @@ def run_source(path: Path, words: Sequence[str], options: Sequence[str], setting
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    locale.setlocale(locale.LC_CTYPE, "C")
     LIBC.setvbuf(ctypes.c_void_p.in_dll(LIBC, "stdout"), None, _LINE_BUFFERED, ctypes.c_size_t(0))
     last_handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(_after_exit_handlers)
     LIBC.on_exit(last_handler, None)
@@ -47,6 +49,5 @@ def run_source(path: Path, words: Sequence[str], options: Sequence[str], setting
 def _after_exit_handlers(status: int, _: object) -> None:
     """Registered before the program is loaded, so it runs after all of the program's."""
     system().finish()
-    LIBC.fflush(None)
-    # What remains is the teardown of Python's libraries, under threads that may still use them.
-    os._exit(status & 0xFF or (FAULT_STATUS if system().faults else 0))
+    if system().faults and status & 0xFF == 0:
+        LIBC.exit(FAULT_STATUS)  # glibc goes on with the remaining handlers, under the new status.

@@ -38,6 +38,14 @@ class Launch:
         self._check_shape()
         self._check_memory()
 
+    def with_arguments(self, arguments: bytes) -> "Launch":
+        """As `dataclasses.replace`, several times faster, since the shape is not checked again."""
+        launch = object.__new__(Launch)
+        vars(launch).update(vars(self), arguments=arguments)
+        if len(arguments) < len(self.arguments):
+            launch._check_memory()
+        return launch
+
     @property
     def lds_bytes(self) -> int:
         return self.kernel.descriptor.lds_bytes + self.dynamic_lds_bytes

@@ -15,7 +15,7 @@ _PYTHON_DESCRIPTION = "lanewise-python"
 def fingerprint() -> str:
     """Changes whenever what `install` writes would."""
     texts = [text for item in LIBRARIES for text in (*item.sources().values(), item.version_script())]
-    return cache.key(headers.fingerprint(), _python(), *texts)
+    return cache.key(headers.fingerprint(), sys.executable, sys.version, *texts)
 
 
 def install(lib_dir: Path) -> None:

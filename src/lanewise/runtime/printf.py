@@ -62,6 +62,7 @@ class Buffer:
         if not used:
             return
         records = self._read(self.address + _HEADER.size, min(used, BUFFER_BYTES - _HEADER.size))
+        self._engine.fill(self.address + _HEADER.size, b"\0", len(records))
         self._clear()
         pending, current = bytearray(), STDOUT
         try:
@@ -111,7 +112,9 @@ def render(
         control = int.from_bytes(records[position : position + 4], "little")
         size = control >> _SIZE_SHIFT
         if size < 4:
-            raise KernelError("The printf buffer is corrupt: a record has no size.")
+            # A fault stopped its wave between reserving a record and writing it.
+            position += 4
+            continue
         record = _Record(records[position + 4 : position + size])
         if control & _HASHED_FORMAT:
             known = formats.get(record.word())

@@ -63,10 +63,8 @@ class Scheduler:
         self.fault = self.fault or error
 
 
-class _Task(NamedTuple):
-    after: Sequence[Point]
-    work: Work | None
-    despite_fault: bool
+_Task = tuple[Sequence[Point], Work | None, bool]
+"""What to wait for, what to do, and whether to do it after a fault."""
 
 
 class Stream:
@@ -92,7 +90,7 @@ class Stream:
             return self.end()
         self._check_usable()
         with scheduler.lock:
-            self._pending.append(_Task([*after, *self._implicit_points()], work, despite_fault))
+            self._pending.append(((*after, *self._implicit_points()), work, despite_fault))
             self.submitted += 1
             end = Point(self, self.submitted)
             if self not in scheduler.active:
@@ -159,7 +157,7 @@ class Stream:
                 self._running = True
                 task = self._pending.popleft()
             try:
-                self._perform(task)
+                self._perform(*task)
             finally:
                 del task
                 with lock:
@@ -169,12 +167,12 @@ class Stream:
                         self._waiters = 0
                         self._changed.notify_all()
 
-    def _perform(self, task: _Task) -> None:
+    def _perform(self, after: Sequence[Point], work: Work | None, despite_fault: bool) -> None:
         try:
-            for point in task.after:
+            for point in after:
                 point.wait()
-            if task.work is not None and (self.scheduler.fault is None or task.despite_fault):
-                task.work()
+            if work is not None and (self.scheduler.fault is None or despite_fault):
+                work()
         except LanewiseError as error:
             self.scheduler.fail(error)
         except Exception as error:

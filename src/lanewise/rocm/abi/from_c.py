@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib
+import operator
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -47,7 +48,6 @@ def _caller(api: Api, entry: Entry) -> Callable[[bytes], int]:
     writers = [_writer(api, parameter, places) for parameter in outputs]
     required = [(places[output.name], output.name) for output in outputs if not output.is_optional]
     returns_status = signature.result == api.status_type
-    failed_result = _lasting_text("unknown error") if signature.result == TEXT else 0
     encode_result = _word_encoder(api, signature.result)
 
     def call(data: bytes) -> int:
@@ -62,9 +62,11 @@ def _caller(api: Api, entry: Entry) -> Callable[[bytes], int]:
                 return 0
             return 0 if result is None else encode_result(result)
         except Exception as error:
+            if signature.result == TEXT:
+                return _lasting_text("unknown error")
             status = int(api.status_of(error, entry))
             api.on_failure(signature.name, error, status)
-            return status if returns_status else failed_result
+            return status if returns_status else 0
 
     return call
 
@@ -87,12 +89,12 @@ def _reader(api: Api, parameter: Parameter, places: dict[str, int]) -> Callable[
             _read_list, parameter, decoder(api, parameter), place, places[parameter.length]
         )
     if parameter.type == "dim3":
-        return lambda words: words[place : place + 3]
+        return operator.itemgetter(slice(place, place + 3))
     decode = decoder(api, parameter)
     if parameter.is_out:
         stored = types.ctype(parameter.type).from_address
         return lambda words: (decode or int)(stored(words[place]).value)
-    return (lambda words: words[place]) if decode is None else lambda words: decode(words[place])
+    return operator.itemgetter(place) if decode is None else lambda words: decode(words[place])
 
 
 def _read_list(

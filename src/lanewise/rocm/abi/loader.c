@@ -164,7 +164,7 @@ static uint64_t call_holding_lock(Function* function, const uint64_t* words, siz
 
 uint64_t call_python(Function* function, const uint64_t* words, size_t count) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  // Kernels may run on this thread, and must not inherit the program's rounding mode or flushing of denormals.
+  // Python and LLVM must not inherit the program's rounding mode, traps or flushing of denormals.
   fenv_t floating_point;
   fegetenv(&floating_point);
   fesetenv(FE_DFL_ENV);

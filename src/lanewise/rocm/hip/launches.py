@@ -10,18 +10,18 @@ from lanewise.isa.launch import Launch
 from lanewise.rocm.abi.api import Entry
 from lanewise.rocm.abi.types import C
 from lanewise.rocm.hip.api import c_api, check_flags, stream_of, system
-from lanewise.rocm.hip.registration import Function, function_at
+from lanewise.rocm.hip.registration import Function, Sizes, function_at
 from lanewise.runtime import cooperative, process
 from lanewise.runtime.arguments import Packed
 from lanewise.runtime.process import MEMORY
 from lanewise.runtime.streams import Event, Stream
 
-Sizes = tuple[int, int, int]
 Arguments = int | Sequence[object]
 """From C, the address of a list of pointers. From Python, the values."""
 
 _MODULE_ERRORS = {LaunchError: "hipErrorInvalidValue"}
 _MAX_EXTRA_WORDS = 64
+_NO_ARRAYS = Packed(bytearray(), may_hold_addresses=True)
 _SHAPE = "unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ"
 
 for _declaration in (
@@ -33,14 +33,14 @@ for _declaration in (
 
 
 def _gather(kernel: Kernel, pointers: int) -> bytes:
-    if not kernel.arguments:
-        return b""
     if not pointers:
+        if not kernel.arguments:
+            return b""
         raise UsageError(f"{kernel.name} takes {len(kernel.arguments)} arguments, and their list is null.")
     data = bytearray(kernel.explicit_bytes)
     addresses = MEMORY[pointers : pointers + 8 * len(kernel.arguments)].cast("Q")
-    for (_, offset, size, _), address in zip(kernel.arguments, addresses, strict=True):
-        if not address:
+    for index, (_, offset, size, _) in enumerate(kernel.arguments):
+        if not (address := addresses[index]):
             raise UsageError(f"The pointer to the argument at offset {offset} of {kernel.name} is null.")
         data[offset : offset + size] = MEMORY[address : address + size]
     return bytes(data)
@@ -74,7 +74,7 @@ def _submit(
     is_cooperative: bool = False,
 ) -> None:
     device = system().devices[stream.scheduler.ordinal]
-    if isinstance(function, int):
+    if not isinstance(function, Function):
         function = function_at(function, device)
     image, kernel = function.image, function.kernel
     packed = _NO_ARRAYS
@@ -87,15 +87,12 @@ def _submit(
     else:
         packed = function.packer.pack(arguments)
         data = bytes(packed.data)
-    launch = Launch(kernel, image.base, grid, block, data, lds_bytes, device.stack_bytes)
+    launch = function.describe(grid, block, data, lds_bytes, device.stack_bytes)
     if is_cooperative:
         _check_cooperative(launch)
         stream.submit(lambda: cooperative.run(image, launch, packed.arrays, packed.may_hold_addresses))
     else:
         stream.submit(lambda: image.run(launch, packed.arrays, packed.may_hold_addresses))
-
-
-_NO_ARRAYS = Packed(bytearray(), may_hold_addresses=True)
 
 
 def _check_cooperative(launch: Launch) -> None:

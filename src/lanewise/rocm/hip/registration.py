@@ -10,6 +10,7 @@ from lanewise.errors import CodeObjectError, StatusError
 from lanewise.isa import bundle
 from lanewise.isa.code_object import Symbol
 from lanewise.isa.kernel import Kernel
+from lanewise.isa.launch import Launch
 from lanewise.rocm.abi.handles import Handles
 from lanewise.rocm.abi.types import C
 from lanewise.rocm.hip.api import c_api, current_device, system
@@ -22,6 +23,8 @@ from lanewise.runtime.system import Context
 _WRAPPER = struct.Struct("<IIQ")
 _WRAPPER_MAGIC = int.from_bytes(b"HIPF")
 
+Sizes = tuple[int, int, int]
+
 
 class Function:
     """A kernel, loaded on one device."""
@@ -30,6 +33,18 @@ class Function:
         self.image = image
         self.kernel = kernel
         self.packer = Packer(kernel, image.engine.name)
+        self._latest: tuple[object, Launch] | None = None
+
+    def describe(
+        self, grid: Sizes, block: Sizes, arguments: bytes, lds_bytes: int, stack_bytes: int
+    ) -> Launch:
+        """Checking a shape is a third of a launch's cost, and most launches repeat the one before."""
+        shape, latest = (grid, block, lds_bytes, stack_bytes), self._latest
+        if latest is not None and latest[0] == shape:
+            return latest[1].with_arguments(arguments)
+        launch = Launch(self.kernel, self.image.base, grid, block, arguments, lds_bytes, stack_bytes)
+        self._latest = shape, launch
+        return launch
 
 
 def read_image(address: int) -> bytes:

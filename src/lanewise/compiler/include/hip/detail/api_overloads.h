@@ -16,6 +16,11 @@ static inline hipPitchedPtr make_hipPitchedPtr(void* pointer, size_t pitch, size
   return pitched;
 }
 
+static inline hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w, hipChannelFormatKind kind) {
+  hipChannelFormatDesc format = {x, y, z, w, kind};
+  return format;
+}
+
 #ifdef __cplusplus
 extern "C++" {
 
