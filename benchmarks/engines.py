@@ -58,9 +58,8 @@ def beside_native(device, name, arguments):
     seconds, peer_seconds = best_seconds(lambda: emulated(*ours)), best_seconds(lambda: peer(*theirs))
     assert np.array_equal(ours[2].read(), theirs[2] if on_cpu else theirs[2].read())
     label = f"{name}, 2^{count.bit_length() - 1} elements"
-    print(
-        f"  {label:<34}{seconds * 1e3:9.2f} ms       native{peer_seconds * 1e3:9.2f} ms       {peer_seconds / seconds:.2f}×"
-    )
+    times = f"{seconds * 1e3:9.2f} ms       native{peer_seconds * 1e3:9.2f} ms"
+    print(f"  {label:<34}{times}       {peer_seconds / seconds:.2f}×")
 
 
 @functools.cache

@@ -44,7 +44,18 @@ def cuda_kernel(name, grid, block):
     def launch(*arguments):
         values = tuple(map(_c_value, arguments))
         gpu().call(
-            "cuLaunchKernel", function, grid, 1, 1, block, 1, 1, 0, stream, (values, (None,) * len(values)), 0
+            "cuLaunchKernel",
+            function,
+            grid,
+            1,
+            1,
+            block,
+            1,
+            1,
+            0,
+            stream,
+            ((*(value.value for value in values),), (*map(type, values),)),
+            0,
         )
         gpu().call("cuStreamSynchronize", stream)
 
@@ -56,4 +67,4 @@ def _c_value(argument):
         return ctypes.c_float(argument)
     if isinstance(argument, int):
         return ctypes.c_int(argument)
-    return ctypes.c_void_p(argument.ctypes.data if isinstance(argument, np.ndarray) else argument.address)
+    return ctypes.c_uint64(argument.ctypes.data if isinstance(argument, np.ndarray) else argument.address)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.matrix_registers import found, given, span
 
 from lanewise import matrix
 
@@ -15,18 +16,6 @@ CASES = [
     ("v_mfma_f32_32x32x16_bf16", "gfx950", 64),
     *[("v_wmma_f32_16x16x16_f16", target, size) for target in ("gfx1100", "gfx1201") for size in (32, 64)],
 ]
-
-
-def span(first, operand, file="v"):
-    return f"{file}[{first}:{first + operand.registers - 1}]"
-
-
-def given(first, operand, values, file="v"):
-    return {f"{file}{first + n}": row for n, row in enumerate(operand.pack(values))}
-
-
-def found(after, first, operand, file="v"):
-    return operand.unpack(np.stack([getattr(after, f"{file}{first + n}") for n in range(operand.registers)]))
 
 
 def factors(op, seed=0):

@@ -10,7 +10,6 @@ from lanewise.errors import IllegalAddressError, KernelError, TrapError
 from lanewise.ir import Array, Field, Struct, u32, u64
 from lanewise.isa.instruction import Unit
 from lanewise.isa.launch import Launch
-from lanewise.isa.wave import REFUSAL_ADDRESS
 
 # Further from an allocation than this, an address is not described by it.
 _NEAR_BYTES = 1 << 32
@@ -23,6 +22,7 @@ class Fault(IntEnum):
     SCRATCH = auto()
     JUMP = auto()
     TRAP = auto()
+    REFUSAL = auto()
 
 
 class FaultRecord(Struct):
@@ -55,9 +55,6 @@ def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) 
     kernel = launch.kernel
     fault, address, size = Fault(record["kind"]), int(record["address"]), int(record["size"])
     instruction = kernel.instructions[record["instruction"]]
-    if fault is Fault.LOAD and address == REFUSAL_ADDRESS:
-        what = "The values in this instruction's scalar operands ask for something that is not implemented."
-        return KernelError(f"{what}\n  {located(kernel, instruction)}")
     match fault:
         case Fault.LOAD | Fault.STORE:
             what = f"{fault.name.capitalize()} of {size} bytes {_whereabouts(address, size, allocations)}."
@@ -73,11 +70,13 @@ def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) 
             what = f"Jump to {address:#x}, where no function starts and no call returns."
         case Fault.TRAP:
             what = "The kernel executed a trap, as abort() and a failed assert do."
+        case Fault.REFUSAL:
+            what = "The values in this instruction's scalar operands ask for what is not implemented."
     who = f"{workgroup_name(launch, record['workgroup'])}, wave {record['wave']}"
     if instruction.unit in (Unit.VECTOR_MEMORY, Unit.LDS):
         who += f", lane {record['lane']}"
     message = f"{what}\n  {who}\n  {located(kernel, instruction)}"
-    return TrapError(message) if fault is Fault.TRAP else IllegalAddressError(message)
+    return {Fault.TRAP: TrapError, Fault.REFUSAL: KernelError}.get(fault, IllegalAddressError)(message)
 
 
 def workgroup_name(launch: Launch, id: Iterable[int]) -> str:

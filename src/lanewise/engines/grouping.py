@@ -7,6 +7,7 @@ come in between are thus emitted ahead of it.
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 
+from lanewise.engines.faults import Fault
 from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, Fragment, u32, u64
 from lanewise.isa.instruction import EXEC_INDEX, NULL_INDEX, File, Operand
@@ -59,6 +60,17 @@ class GroupingWave(Wave):
 
     @abstractmethod
     def store_scalar(self, register: Operand, value: u32, dword: int) -> None: ...
+
+    @abstractmethod
+    def fail_if(self, failed: Bool, fault: Fault, address: u64, size: int = 0, lane: u32 | int = 0) -> None:
+        """Record the fault and stop the kernel."""
+
+    def trap(self) -> None:
+        self.flush()
+        self.fail_if(Bool(True), Fault.TRAP, u64(0))
+
+    def refuse_if(self, unsupported: Bool) -> None:
+        self.fail_if(unsupported, Fault.REFUSAL, u64(0))
 
     def lanes(self, *, everyone: bool = False) -> Iterator[Lanes]:
         if everyone != self._open_to_everyone or self._is_pending(self.exec, 0):

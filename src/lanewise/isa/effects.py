@@ -143,4 +143,4 @@ class _NotingWave(_Notes, Wave):
         pass
 
     next_address = nanoseconds = _zero
-    branch = jump = end = trap = signal_barrier = wait_at_barrier = fence = pause = _nothing
+    branch = jump = end = trap = refuse_if = signal_barrier = wait_at_barrier = fence = pause = _nothing

@@ -22,8 +22,6 @@ TEMPORARY_COUNT = 52
 """Vector registers that a meaning may borrow. Their indices are negative."""
 
 M0 = Operand(File.SCALAR, M0_INDEX)
-REFUSAL_ADDRESS = 0x3000_0000_0000_0000
-"""No process has memory here. See `Wave.refuse_if`."""
 
 
 class Space(Enum):
@@ -209,9 +207,9 @@ class Wave(ABC):
     @abstractmethod
     def trap(self) -> None: ...
 
+    @abstractmethod
     def refuse_if(self, unsupported: Bool) -> None:
         """Stop the kernel if a value known only at run time asks for what is not implemented."""
-        self.load(u64(REFUSAL_ADDRESS), 4, valid=unsupported)
 
     @abstractmethod
     def signal_barrier(self) -> None: ...

@@ -19,6 +19,7 @@ from lanewise.engines.protocol import HostArray
 from lanewise.host.threads import core_count
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
+from lanewise.matrix.rules import require_exact
 
 # If two threads filled a cache of native code at once, one's code would be freed while it ran.
 _translating = threading.Lock()
@@ -64,6 +65,8 @@ class CpuEngine:
         kernel = launch.kernel
         program = self._programs.get(kernel)
         if program is None:
+            if self._exact:
+                require_exact(kernel.target)
             variant = Variant(kernel.target, kernel.wave_size, self._exact, self._observers)
             with _translating:
                 scheduler.entry()

@@ -74,10 +74,12 @@ def _compile(variant: Variant, emit: Callable[[CpuWave, Step], None]) -> ir.Libr
     return ir.Library(module, ir.Effort.LIGHT)
 
 
-def _slotted(operand: Operand, slotted: list[Operand]) -> Operand:
+def _slotted(instruction: Instruction, operand: Operand, slotted: list[Operand]) -> Operand:
     """The operand without its register number or value. A constant then looks like a scalar register."""
     if operand.file is File.CONDITION or (operand.file is File.SCALAR and operand.index == NULL_INDEX):
         return operand
+    if operand.file is File.CONSTANT and instruction.unit is Unit.MATRIX:
+        return operand  # A constant scale differs from a register with the same bits.
     slotted.append(operand)
     file = File.VECTOR if operand.file is File.VECTOR else File.SCALAR
     return operand._replace(file=file, index=0, value=0, slot=len(slotted) - 1)
@@ -89,13 +91,15 @@ def _shape(instruction: Instruction, slotted: list[Operand]) -> Hashable:
         instruction.mnemonic,
         instruction.encoding,
         instruction.mode,
-        *[(role, _slotted(operand, slotted)) for role, operand in instruction.operands.items()],
+        *[(role, _slotted(instruction, operand, slotted)) for role, operand in instruction.operands.items()],
         *instruction.modifiers.items(),
         instruction.pair and _shape(instruction.pair, slotted),
     )
 
 
 def _template(instruction: Instruction, slotted: list[Operand]) -> Instruction:
-    operands = {role: _slotted(operand, slotted) for role, operand in instruction.operands.items()}
+    operands = {
+        role: _slotted(instruction, operand, slotted) for role, operand in instruction.operands.items()
+    }
     pair = instruction.pair and _template(instruction.pair, slotted)
     return dataclasses.replace(instruction, operands=operands, pair=pair, address=0, destination=None)

@@ -186,10 +186,6 @@ class CpuWave(GroupingWave):
         barrier.leave(self.workgroup, self.state)
         self._stop(WaveStatus.ENDED)
 
-    def trap(self) -> None:
-        self.flush()
-        self.fail_if(Bool(True), Fault.TRAP, u64(0))
-
     def signal_barrier(self) -> None:
         self.flush()
         barrier.signal(self.workgroup, self.state)

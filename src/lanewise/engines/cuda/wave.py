@@ -240,10 +240,6 @@ class CudaWave(GroupingWave):
         self.flush()
         ir.leave()
 
-    def trap(self) -> None:
-        self.flush()
-        self.fail_if(Bool(True), Fault.TRAP, u64(0))
-
     def signal_barrier(self) -> None:
         """The wait that follows stands for both."""
 
