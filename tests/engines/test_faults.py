@@ -99,7 +99,8 @@ def test_an_unimplemented_instruction_is_refused_before_anything_runs(engine):
     body = """s_load_dwordx2 s[4:5], s[0:1], 0
         v_mov_b32 v1, 0
         global_store_dword v1, v1, s[4:5]
-        s_rfe_b64 s[4:5]"""out = np.ones(1, np.int32)
+        s_rfe_b64 s[4:5]"""
+    out = np.ones(1, np.int32)
     with pytest.raises(UnsupportedError, match=r"s_rfe_b64 is not implemented(.|\n)*test\+0x14"):
         lw.Device("gfx942", engine=engine).load(kernel_code(body, "gfx942"))["test"][1, 64](out, out)
     assert out == 1
