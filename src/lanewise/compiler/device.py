@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from lanewise import cache
+from lanewise.compiler import device_math, passes, portable, zig
 from lanewise.compiler import headers as header_sets
-from lanewise.compiler import passes, portable, zig
 from lanewise.compiler.options import Options
 from lanewise.compiler.passes import TargetId
 from lanewise.compiler.portable import Output
@@ -84,12 +84,8 @@ def compile_with_log(
                 *header_sets.bundled_flags(_HOST_MACHINE, cxx=True),
                 *search.anonymising_flags(scratch),
             ]
-            log = zig.clang(
-                *flags,
-                *portable.dependency_flags(dependencies),
-                *passes.device_output_flags(relocatable),
-                *(main, "-o", output),
-            )
+            outputs = [*portable.dependency_flags(dependencies), *passes.device_output_flags(relocatable)]
+            log = device_math.run_pass([*flags, *outputs, main], output)
             data = output.read_bytes() if relocatable else passes.link_device([output], scratch / ".linked")
             files = portable.read_dependencies(dependencies, ignoring=[scratch])
             return Output(data, log, _lowered_names(expressions, main, flags)), files

@@ -7,6 +7,7 @@ from lanewise import cache
 from lanewise.compiler import zig
 
 INCLUDE_DIRECTORY = Path(__file__).parent / "include"
+MATH_LIBRARY_DIRECTORY = Path(__file__).parent / "math_library"
 
 _GLIBC_FOLDER_PREFIX = {"x86_64": "x86"}
 # What `zig c++` defines in place of libc++'s __config_site.
@@ -40,7 +41,7 @@ def tree_fingerprint(folder: Path, pattern: str = "*") -> str:
 
 @functools.cache
 def fingerprint() -> str:
-    return tree_fingerprint(INCLUDE_DIRECTORY)
+    return cache.key(*map(tree_fingerprint, (INCLUDE_DIRECTORY, MATH_LIBRARY_DIRECTORY)))
 
 
 def bundled_folders(machine: str, *, cxx: bool) -> list[Path]:

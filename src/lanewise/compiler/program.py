@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lanewise import cache
-from lanewise.compiler import headers, host, passes, portable, zig
+from lanewise.compiler import device_math, headers, host, passes, portable, zig
 from lanewise.compiler.options import Options
 from lanewise.compiler.passes import TargetId
 from lanewise.compiler.portable import Output
@@ -65,10 +65,9 @@ def build_program_with_log(path: Path, target: str | Target, options: Sequence[s
 def _compile(source: Path, target: TargetId, arguments: Sequence[str], scratch: Path) -> str:
     passes.refuse_unused_options(source, target, arguments)
     common = ("-Werror=unknown-warning-option", "-Qunused-arguments", "-fno-gpu-rdc", "-c", source)
-    device_log = zig.clang(
-        *passes.device_flags(target, arguments),
-        *portable.dependency_flags(scratch / "device"),
-        *(*common, "-fhip-emit-relocatable", "-o", scratch / "device.o"),
+    device_flags = [*passes.device_flags(target, arguments), *portable.dependency_flags(scratch / "device")]
+    device_log = device_math.run_pass(
+        [*device_flags, *common, "-fhip-emit-relocatable"], scratch / "device.o"
     )
     code_object = passes.link_device([scratch / "device.o"], scratch / "device.hsaco")
     (scratch / "bundle").write_bytes(write_bundle({str(target): code_object}))

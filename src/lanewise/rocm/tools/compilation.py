@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lanewise import cache
-from lanewise.compiler import bitcode, host, passes, zig
+from lanewise.compiler import bitcode, device_math, host, passes, zig
 from lanewise.compiler.passes import TargetId
 from lanewise.errors import UsageError
 from lanewise.isa import bundle
@@ -67,12 +67,15 @@ class Compilation:
         finally:
             print(passes.merge_logs(self.logs), end="", file=sys.stderr)
 
-    def _clang(self, *flags: str) -> bytes:
+    def _clang(self, *flags: str, with_math: bool = False) -> bytes:
         output = self.scratch / "output"
         output.unlink(missing_ok=True)
         # A name that starts with a dash or an at sign must not be read as an option.
         path = re.sub(r"^(?=[-@])", "./", str(self.source.path))
-        self.logs.append(zig.clang("-Qunused-arguments", *flags, path, "-o", output))
+        words = ["-Qunused-arguments", *flags, path]
+        self.logs.append(
+            device_math.run_pass(words, output) if with_math else zig.clang(*words, "-o", output)
+        )
         return output.read_bytes() if output.exists() else b""
 
     def _stage_flags(self) -> list[str]:
@@ -124,7 +127,7 @@ class Compilation:
     def _device_pass(self, target: TargetId, *flags: str) -> bytes:
         # Build systems read the host's search paths from -v.
         arguments = [word for word in self._hip_arguments() if word != "-v"]
-        return self._clang(*passes.device_flags(target, arguments), *flags)
+        return self._clang(*passes.device_flags(target, arguments), *flags, with_math=True)
 
     def _host_pass(self, *flags: str) -> bytes:
         return self._clang(*passes.host_flags(self.command.targets[0], self._hip_arguments()), *flags)

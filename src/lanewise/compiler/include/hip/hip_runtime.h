@@ -36,5 +36,7 @@
 #include <cstdlib>
 #include <tuple>
 #include <type_traits>
+
+#include <hip/math_functions.h>
 #endif
 #endif
