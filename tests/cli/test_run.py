@@ -1,5 +1,6 @@
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,9 +63,10 @@ def test_a_timeout_stops_the_kernel():
     assert (finished.stdout, finished.returncode) == ("spinning\nhipErrorLaunchTimeOut\n", 1)
 
 
-def test_ctrl_c_stops_a_kernel_and_the_program(program):
+def interrupted(*command):
+    """What a program prints after Ctrl-C, which comes once it says that its kernel is spinning."""
     with subprocess.Popen(
-        [*COMMAND, "run", program, "spin"],
+        [*COMMAND, "run", *command],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
@@ -73,10 +75,20 @@ def test_ctrl_c_stops_a_kernel_and_the_program(program):
         try:
             assert running.stdout.readline() == b"spinning\n"
             running.send_signal(signal.SIGINT)
-            assert running.communicate(timeout=30) == (b"", b"")
+            printed = running.communicate(timeout=30)
         finally:
             running.terminate()
     assert running.returncode in (-signal.SIGINT, 128 + signal.SIGINT)
+    return printed
+
+
+def test_ctrl_c_stops_a_kernel_and_the_program(program):
+    assert interrupted(program, "spin") == (b"", b"")
+
+
+def test_ctrl_c_reaches_a_python_program_that_waits_in_the_c_library():
+    output, errors = interrupted(sys.executable, ENDINGS.with_name("spin_through_ctypes.py"))
+    assert output == b"" and errors.endswith(b"KeyboardInterrupt\n")
 
 
 @needs_compiler

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lanewise.errors import UsageError
+from lanewise.rocm.pytorch import STARTUP_DIRECTORY
 from lanewise.rocm.root import root
 from lanewise.runtime.device import open_engine
 from lanewise.runtime.settings import Settings
@@ -55,10 +56,12 @@ def _environment() -> dict[str, str]:
     folder = root()
     environment = os.environ | dict.fromkeys(("ROCM_PATH", "ROCM_HOME", "HIP_PATH"), str(folder))
     environment["HIP_PLATFORM"] = "amd"
+    environment["TRITON_LIBHIP_PATH"] = str(folder / "lib/libamdhip64.so")
     for name, first in (
         ("PATH", folder / "bin"),
         ("LD_LIBRARY_PATH", folder / "lib"),
         ("CMAKE_PREFIX_PATH", folder),
+        ("PYTHONPATH", STARTUP_DIRECTORY),
     ):
         environment[name] = os.pathsep.join(filter(None, (str(first), os.environ.get(name))))
     return environment

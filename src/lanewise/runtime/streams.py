@@ -4,6 +4,7 @@ Work runs on whichever thread gets to it first: one that waits for it, or the st
 followed by a wait changes threads not at all, and a kernel still starts when nobody waits for it.
 """
 
+import ctypes
 import threading
 import time
 from collections import deque
@@ -41,6 +42,8 @@ class Scheduler:
         self.active: set[Stream] = set()
         """The streams that have a thread, among them all that have work."""
         self.capturing: set[Stream] = set()
+        self.is_immediate = False
+        """Whether the call that queues work also waits for it."""
         self.null_stream = Stream(self)
         self._report = report
 
@@ -53,6 +56,16 @@ class Scheduler:
             points = [stream.end() for stream in self.active]
         for point in points:
             point.wait()
+
+    def abandon(self) -> None:
+        """For a process that is ending: skip queued work, and stop running kernels as Ctrl-C would."""
+        self.fault = self.fault or KernelError("The device's work was abandoned.")
+        self._report = lambda _: None
+        with self.lock:
+            for stream in self.active:
+                if stream.runner is not None:
+                    stop = ctypes.pythonapi.PyThreadState_SetAsyncExc
+                    stop(ctypes.c_ulong(stream.runner), ctypes.py_object(SystemExit))
 
     def check(self) -> None:
         if self.fault is not None:
@@ -77,7 +90,8 @@ class Stream:
         """Its part in a capture, during which work is recorded instead of run."""
         self.submitted = self.completed = 0
         self._pending: deque[_Task] = deque()
-        self._running = False
+        self.runner: int | None = None
+        """The thread that is at work on it."""
         self._waiters = 0
         self._changed = threading.Condition(scheduler.lock)
 
@@ -96,7 +110,9 @@ class Stream:
             if self not in scheduler.active:
                 threading.Thread(target=self._serve, name="lanewise stream", daemon=True).start()
                 scheduler.active.add(self)
-        if len(self._pending) > _MAX_PENDING:
+        if scheduler.is_immediate:
+            end.wait()
+        elif len(self._pending) > _MAX_PENDING:
             self.advance(end.tasks - _MAX_PENDING // 2)
         return end
 
@@ -150,18 +166,18 @@ class Stream:
             with lock:
                 if self.completed >= tasks:
                     return
-                if self._running:
+                if self.runner is not None:
                     self._waiters += 1
                     self._changed.wait()
                     continue
-                self._running = True
+                self.runner = threading.get_ident()
                 task = self._pending.popleft()
             try:
                 self._perform(*task)
             finally:
                 del task
                 with lock:
-                    self._running = False
+                    self.runner = None
                     self.completed += 1
                     if self._waiters:
                         self._waiters = 0

@@ -52,7 +52,11 @@ class System:
             device.scheduler.drain()
 
     def finish(self) -> None:
-        """Before the process exits: complete what is queued, and show the profiles."""
+        """Before the process exits: complete what is queued and show the profiles, unless Ctrl-C ended it."""
+        if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+            for device in self.devices:
+                device.scheduler.abandon()
+            return
         self.drain()
         while self._profiles:
             write_to_c(printf.STDERR, f"{self._profiles.pop(0)}\n".encode())
