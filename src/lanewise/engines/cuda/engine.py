@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lanewise.engines.allocations import Allocation, AllocationTable, Memory
-from lanewise.engines.cuda.ptx import ENTRY, block_threads, translate
+from lanewise.engines.cuda.ptx import ENTRY, translate
 from lanewise.engines.cuda.staging import Staging, refuse_host_pointers
 from lanewise.engines.cuda.wave import Shape, Status
 from lanewise.engines.faults import fault_error
@@ -113,7 +113,7 @@ class CudaEngine:
             raise UnsupportedError(
                 f"{kernel.name} needs {launch.lds_bytes} bytes of LDS, and the {self._gpu.name} has {limit}."
             )
-        shape = Shape(launch.block, launch.scratch_bytes, launch.dynamic_lds_bytes > 0)
+        shape = Shape.of(launch)
         functions = self._functions.setdefault(kernel, {})
         if shape not in functions:
             if self._exact and any(instruction.unit is Unit.MATRIX for instruction in kernel.instructions):
@@ -129,7 +129,7 @@ class CudaEngine:
 
     def _start(self, launch: Launch, function: Any, buffer: int, stream: Any) -> None:
         """The chip allows larger grids than CUDA does, so one may go in several parts."""
-        block = block_threads(launch.kernel, launch.block), 1, 1
+        block = Shape.of(launch).threads(launch.kernel.wave_size), 1, 1
         common = (
             buffer,
             buffer + _DISPATCH_OFFSET,

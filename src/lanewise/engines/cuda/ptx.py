@@ -1,10 +1,8 @@
 """A whole kernel as PTX. This needs no GPU."""
 
-import math
-
 from lanewise import ir
 from lanewise.engines.cuda.analysis import Analysis
-from lanewise.engines.cuda.warp import WARP_SIZE, special_register
+from lanewise.engines.cuda.warp import special_register
 from lanewise.engines.cuda.wave import Context, CudaWave, Shape, Status
 from lanewise.host.cuda import OLDEST_ARCHITECTURE
 from lanewise.ir import GlobalPointer, u32, u64
@@ -22,10 +20,6 @@ _NVIDIA = ir.Machine(
     vector_registers=255,
     native_half=True,
 )
-
-
-def block_threads(kernel: Kernel, block: tuple[int, int, int]) -> int:
-    return -(-math.prod(block) // kernel.wave_size) * WARP_SIZE
 
 
 def translate(kernel: Kernel, shape: Shape) -> str:
@@ -69,6 +63,6 @@ def translate(kernel: Kernel, shape: Shape) -> str:
 
     module = ir.Module(_NVIDIA)
     module.define(
-        entry, ENTRY, prefix="ptx_kernel", attributes=f'"nvvm.maxntid"="{block_threads(kernel, shape.block)}"'
+        entry, ENTRY, prefix="ptx_kernel", attributes=f'"nvvm.maxntid"="{shape.threads(kernel.wave_size)}"'
     )
     return ir.assembly(module, ir.Effort.MEDIUM)

@@ -15,6 +15,7 @@ from lanewise.ir import Bool, Fragment, GlobalPointer, Variable, u32, u64
 from lanewise.isa.effects import registers_of
 from lanewise.isa.instruction import AGPR0_INDEX, File, Instruction, Operand, Unit
 from lanewise.isa.kernel import Kernel
+from lanewise.isa.launch import Launch
 from lanewise.isa.wave import Lanes, Space
 from lanewise.matrix import MatrixOp
 
@@ -28,6 +29,14 @@ class Shape(NamedTuple):
     block: tuple[int, int, int]
     scratch_bytes: int
     has_dynamic_lds: bool
+
+    @classmethod
+    def of(cls, launch: Launch) -> "Shape":
+        return cls(launch.block, launch.scratch_bytes, launch.dynamic_lds_bytes > 0)
+
+    def threads(self, wave_size: int) -> int:
+        """In the CUDA block that stands for a workgroup."""
+        return -(-math.prod(self.block) // wave_size) * warp.WARP_SIZE
 
 
 class Status(ir.Struct):
@@ -53,7 +62,8 @@ class CudaWave(GroupingWave):
         self._numbers = {instruction: number for number, instruction in enumerate(kernel.instructions)}
         self._labels = {start: ir.Label() for start in kernel.blocks}
 
-        position = warp.special_register("tid.x")
+        # The bound lets LLVM prove that most LDS addresses are in range.
+        position = warp.special_register("tid.x") % (1 << (shape.threads(self.size) - 1).bit_length())
         self.index, self._thread = position // warp.WARP_SIZE, position % warp.WARP_SIZE
         self.lane_ids = [self._map.lane(self._thread, slot) for slot in self._map.slots]
         self.scratch = [ir.stack(shape.scratch_bytes) for _ in self._map.slots]

@@ -3,7 +3,8 @@
 from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool
 from lanewise.isa.forms import idle, meaning
-from lanewise.isa.instruction import Condition, Instruction
+from lanewise.isa.instruction import Condition, Flow, Instruction
+from lanewise.isa.meanings.memory.addressing import is_coherent
 from lanewise.isa.wave import Wave
 
 idle("s_nop", "v_nop", "s_delay_alu", "s_clause", "s_setprio", "s_version", "s_wakeup")
@@ -12,8 +13,9 @@ idle("s_wait_alu", "s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt", "s_wait_loa
 idle("s_wait_samplecnt", "s_wait_bvhcnt", "s_icache_inv", "s_set_inst_prefetch_distance", "buffer_gl0_inv")
 idle("s_prefetch_inst", "s_prefetch_inst_pc_rel", "s_prefetch_data", "s_prefetch_data_pc_rel")
 idle("s_buffer_prefetch_data", "s_incperflevel", "s_decperflevel", "s_ttracedata", "s_ttracedata_imm")
-# The decoder follows these through the kernel, and sets each instruction's `mode`.
-idle("s_denorm_mode", "s_round_mode")
+idle("s_wait_xcnt", "s_wait_asynccnt", "s_wait_tensorcnt", "s_setprio_inc_wg")
+# The decoder follows these through the kernel, and sets each instruction's `mode` and registers.
+idle("s_denorm_mode", "s_round_mode", "s_set_vgpr_msb")
 
 _DEALLOCATE_VGPRS = 3
 
@@ -48,24 +50,31 @@ _declare_branch("s_cbranch_execz", Condition.EXECZ, True)
 _declare_branch("s_cbranch_execnz", Condition.EXECZ, False)
 
 
-@meaning("s_getpc_b64")
+@meaning("s_getpc_b64", "s_get_pc_i64")
 def get_pc(wave: Wave, instruction: Instruction) -> None:
     wave.write_wide(instruction.operands["dst"], wave.next_address())
 
 
-@meaning("s_setpc_b64")
+@meaning("s_add_pc_i64")
+def add_to_pc(wave: Wave, instruction: Instruction) -> None:
+    if instruction.flow is not Flow.JUMP:
+        raise UnsupportedError("s_add_pc_i64 is implemented only for a constant distance.")
+    wave.branch(Bool(True))
+
+
+@meaning("s_setpc_b64", "s_set_pc_i64")
 def set_pc(wave: Wave, instruction: Instruction) -> None:
     wave.jump(wave.read_wide(instruction.operands["src0"]))
 
 
-@meaning("s_swappc_b64")
+@meaning("s_swappc_b64", "s_swap_pc_i64")
 def call_indirect(wave: Wave, instruction: Instruction) -> None:
     callee = wave.read_wide(instruction.operands["src0"])
     get_pc(wave, instruction)
     wave.jump(callee)
 
 
-@meaning("s_call_b64")
+@meaning("s_call_b64", "s_call_i64")
 def call(wave: Wave, instruction: Instruction) -> None:
     get_pc(wave, instruction)
     wave.branch(Bool(True))
@@ -90,7 +99,7 @@ def wait_at_barrier(wave: Wave, instruction: Instruction) -> None:
     wave.wait_at_barrier()
 
 
-@meaning("s_sleep", "s_sleep_var")
+@meaning("s_sleep", "s_sleep_var", "s_monitor_sleep")
 def sleep(wave: Wave, instruction: Instruction) -> None:
     wave.pause()
 
@@ -103,13 +112,20 @@ def send_message(wave: Wave, instruction: Instruction) -> None:
 
 # On RDNA, waiting for stores is all that a release does.
 @meaning("s_waitcnt_vscnt", "s_wait_storecnt", "s_wait_storecnt_dscnt", "s_wait_idle")
-@meaning("buffer_wbl2", "global_wb", "s_dcache_wb", "s_dcache_wb_vol")
+@meaning("buffer_wbl2", "s_dcache_wb", "s_dcache_wb_vol")
 def release(wave: Wave, instruction: Instruction) -> None:
     wave.fence()
 
 
-@meaning("buffer_inv", "buffer_gl1_inv", "buffer_wbinvl1", "buffer_wbinvl1_vol", "global_inv", "global_wbinv")
+@meaning("buffer_gl1_inv", "buffer_wbinvl1", "buffer_wbinvl1_vol")
 @meaning("s_dcache_inv", "s_dcache_inv_vol", "s_gl1_inv")
 def acquire(wave: Wave, instruction: Instruction) -> None:
     wave.fence()
     wave.pause()
+
+
+@meaning("buffer_inv", "global_inv", "global_wb", "global_wbinv")
+def scoped_fence(wave: Wave, instruction: Instruction) -> None:
+    """On both engines the waves of a workgroup share one cache, so a narrower scope needs nothing."""
+    if is_coherent(instruction):
+        (release if instruction.mnemonic == "global_wb" else acquire)(wave, instruction)
