@@ -22,9 +22,10 @@ GEMMS = [("mfma_gemm", "gfx942"), ("wmma_gemm", "gfx1100"), ("wmma_gemm", "gfx12
 random = np.random.default_rng(0)
 
 
-def best_seconds(run, repeats=7):
+def best_seconds(run):
+    """Enough runs that the engine has finished compiling what is hot."""
     times = []
-    for _ in range(repeats):
+    while len(times) < 7 or sum(times[1:]) < 1:
         began = time.perf_counter()
         run()
         times.append(time.perf_counter() - began)
