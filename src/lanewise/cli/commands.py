@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lanewise.cli.layout import layout
+from lanewise.cli.probe import probe
 from lanewise.cli.run import run
 
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(run)
 app.command(no_args_is_help=True)(layout)
+app.command()(probe)
 
 
 @app.command(
