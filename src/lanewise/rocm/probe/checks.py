@@ -19,7 +19,7 @@ TOLERANCE = 1e-4
 _SHAPE = (16, 16)
 
 
-def operands(iteration: int) -> tuple[NDArray[np.float16], NDArray[np.float16], NDArray[np.float32]]:
+def operands(iteration: int) -> tuple[NDArray[Any], ...]:
     """A as [row][k], B as [column][k], and C. Every sum of them is exact, even in f16."""
     line, k = np.indices(_SHAPE)
     a = (3 * line + 5 * k + iteration) % 7 - 3
