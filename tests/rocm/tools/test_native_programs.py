@@ -33,6 +33,14 @@ def test_gxx_links_a_library_from_hipcc_through_std_string(run, project, kind, l
     assert run("./squares") == SQUARES
 
 
+def test_halves_that_are_built_apart_link_through_an_embedded_bundle(run):
+    run("hipcc", "--genco", "squares.hip", "-o", "squares.bundle")
+    run("hipcc", "-c", "--cuda-host-only", "squares.hip")
+    run(root() / "llvm/bin/clang", "-c", "embedded.s")
+    run("hipcc", "main.cpp", "squares.o", "embedded.o", "-o", "squares")
+    assert run("./squares") == SQUARES
+
+
 def test_relocatable_device_code_links_from_an_object_and_an_archive(run):
     run("hipcc", "-fgpu-rdc", "-c", "caller.hip", "callee.hip")
     zig.run("ar", "rcs", "libcallee.a", "callee.o")

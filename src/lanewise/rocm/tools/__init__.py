@@ -2,8 +2,7 @@
 
 PROGRAMS = {
     "hipcc": "hipcc",
-    "clang++": "clang",
-    "amdclang++": "clang",
+    **dict.fromkeys(("clang", "clang++", "amdclang", "amdclang++"), "clang"),
     "hipconfig": "hipconfig",
     "rocminfo": "rocminfo",
     "rocm_agent_enumerator": "agent_enumerator",

@@ -120,9 +120,17 @@ class Compilation:
 
     def _hip_arguments(self) -> list[str]:
         arguments = self.command.arguments
-        # The id tells this file's static device symbols from those of every other.
-        unit = cache.key(str(self.source.path.absolute()), str(self.destination.absolute()), *arguments)
-        return [f"-cuid={unit[:16]}", *arguments, *host.header_flags(arguments)]
+        return [self._unit_flag(), *arguments, *host.header_flags(arguments)]
+
+    def _unit_flag(self) -> str:
+        """The id tells this file's static device symbols, and its bundle, from those of every other."""
+        command = self.command
+        # Halves that are built apart would get different ids. Without one, the bundle is `__hip_fatbin`.
+        is_half = not ((command.host and command.device) or passes.is_relocatable(command.arguments))
+        if is_half or command.has("-fuse-cuid=none"):
+            return "-fuse-cuid=none"
+        paths = (str(path.absolute()) for path in (self.source.path, self.destination))
+        return f"-cuid={cache.key(*paths, *command.arguments)[:16]}"
 
     def _device_pass(self, target: TargetId, *flags: str) -> bytes:
         # Build systems read the host's search paths from -v.
