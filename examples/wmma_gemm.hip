@@ -1,25 +1,31 @@
-// An LDS-tiled f16 GEMM on RDNA's matrix cores.
+// An LDS-tiled f16 GEMM on the WMMA matrix cores.
 //
 //   lanewise run --target gfx1100 examples/wmma_gemm.hip [SIZE]
 //   lanewise run --target gfx1201 examples/wmma_gemm.hip [SIZE]
+//   lanewise run --target gfx1250 examples/wmma_gemm.hip [SIZE]
 
 #include "gemm_common.h"
 
-#if defined(__GFX9__) || defined(__gfx1250__)
-#error "This WMMA needs gfx1100 or gfx1201. For gfx942 and gfx950, see mfma_gemm.hip."
+#ifdef __GFX9__
+#error "This WMMA needs gfx1100, gfx1201 or gfx1250. For gfx942 and gfx950, see mfma_gemm.hip."
 #endif
 
-// Of a 16 × 16 block of a or b, a lane holds part of row `lane % 16`. Of a block of c it holds eight
+// Of a 16 × STEP block of a or b, a lane holds part of row `lane % 16`. Of a block of c it holds eight
 // elements of column `lane % 16`. The generations differ in how the wave's two halves share them.
 #ifdef __GFX11__
 #define WMMA __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
-constexpr int FRAGMENT = 16;
+constexpr int STEP = 16, FRAGMENT = 16;
 __device__ inline int first_column(int half) { return 0; }
 __device__ inline int row_of_sum(int half, int element) { return 2 * element + half; }
 #else
+#ifdef __gfx1250__
+#define WMMA(a, b, c) __builtin_amdgcn_wmma_f32_16x16x32_f16(false, a, false, b, 0, c, false, false)
+constexpr int STEP = 32, FRAGMENT = 16;
+#else
 #define WMMA __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12
-constexpr int FRAGMENT = 8;
-__device__ inline int first_column(int half) { return 8 * half; }
+constexpr int STEP = 16, FRAGMENT = 8;
+#endif
+__device__ inline int first_column(int half) { return FRAGMENT * half; }
 __device__ inline int row_of_sum(int half, int element) { return 8 * half + element; }
 #endif
 
@@ -42,7 +48,7 @@ wmma_gemm(const f16* __restrict__ a, const f16* __restrict__ b, float* __restric
     b_tile.fill(b + done, k);
     __syncthreads();
 
-    for (int step = 0; step < TILE_K; step += 16) {
+    for (int step = 0; step < TILE_K; step += STEP) {
       const int column = step + first_column(half);
       vec<f16, FRAGMENT> a_blocks[BLOCKS_DOWN], b_blocks[BLOCKS_ACROSS];
       for (int i = 0; i < BLOCKS_DOWN; ++i)

@@ -1,13 +1,15 @@
 """
-Write src/lanewise/isa/decoding/opcodes/*.txt. Run it as `python scripts/generate_opcodes.py`.
+Write src/lanewise/isa/decoding/opcodes/*.txt: `python scripts/generate_opcodes.py [TARGET...]`.
 
 Every opcode of every format is shown to LLVM's disassembler. Changing one field at a time then reveals
 which operands and modifiers the opcode has. The assembler tells what a source makes of a constant.
 """
 
+import copy
 import itertools
 import random
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +19,8 @@ from llvm_tools import Disassembler, assemble_each
 
 from lanewise.isa.decoding import encodings as formats
 from lanewise.isa.decoding.encodings import VGPR0_CODE, Layout
-from lanewise.targets import Target
+from lanewise.isa.decoding.immediates import NAMED_VALUES
+from lanewise.targets import TARGETS, Target, find_target
 
 OUTPUT = Path(formats.__file__).with_name("opcodes")
 PROBE = 16
@@ -30,11 +33,11 @@ SOURCE_FIELDS = ("src0", "src1", "src2", "ssrc0", "ssrc1")
 OPERAND_FIELDS = (
     *SOURCE_FIELDS,
     *("vsrc1", "vdst", "sdst", "simm16", "sdata", "sbase", "soffset", "ssoffset"),
-    *("vaddr", "saddr", "vdata", "vdata1", "srsrc"),
+    *("vaddr", "saddr", "vdata", "vdata1", "srsrc", "vsrc2", "group0", "group1", "group2", "group3"),
 )
 MODIFIER_FIELDS = (
     *("abs", "neg", "neg_lo", "neg_hi", "op_sel", "op_sel_hi", "op_sel_hi2", "clamp", "omod"),
-    *("glc", "slc", "dlc", "sc0", "nt", "sc1", "lds", "gds", "offset1"),
+    *("glc", "slc", "dlc", "sc0", "nt", "sc1", "lds", "gds", "offset1", "scale_offset", "nv"),
 )
 # Modifiers written around a source, and the bit that each has for src0.
 SIGNS = {"negate": 61, "absolute": 8}
@@ -42,6 +45,8 @@ MEMORY_ROLES = {"vdst": "dst", "vdata": "data", "vdata1": "data1", "sdata": "dat
 MEMORY_ROLES |= {"srsrc": "resource", "ssoffset": "soffset"}
 # A source has the first type whose 1.0 the assembler turns into an inline constant.
 ONES = {"b32": 0x3F80_0000, "f16twice": 0x3C00_3C00, "f16": 0x3C00, "bf16": 0x3F80}
+# LLVM decodes tensor instructions only with these in the fields that they do not use.
+TENSOR_SETTING = {"dmask": 1, "dim": 1, "address4": 124}
 # Settings under which a memory instruction shows all its operands, fullest first.
 MEMORY_SETTINGS = [
     returns | address
@@ -76,7 +81,9 @@ def split(text: str) -> tuple[list[str], list[str]]:
     rest = re.sub(r"[(\[].*?[)\]]", lambda match: match[0].replace(" ", "").replace(",", ";"), text)
     operands, modifiers = [], []
     for word in rest.replace(",", "").split()[1:]:
-        is_modifier = re.fullmatch(r"\w+:.*|clamp|[gsd]lc|sc[01]|nt|[lg]ds|offen|idxen|tfe", word)
+        is_modifier = re.fullmatch(
+            r"\w+:.*|clamp|[gsd]lc|sc[01]|nt|[lg]ds|offen|idxen|tfe|nv|\w+_(offset|reuse)", word
+        )
         (modifiers if is_modifier else operands).append(word)
     return operands, modifiers
 
@@ -87,16 +94,22 @@ def dwords(text: str) -> int:
 
 
 class Prober:
-    def __init__(self, target: Target, encoding: str, readers: list[Disassembler]) -> None:
-        self.target, self.encoding, self.readers = target, encoding, readers
+    def __init__(self, target: Target, encoding: str, readers: list[Disassembler], half: int = -1) -> None:
+        """`half` is 0 to probe the first half of a dual-issue format, whose fields then trade names."""
+        self.target, self.encoding, self.readers, self.half = target, encoding, readers, half
         self.layouts = formats.encodings(target)
-        self.layout: Layout = self.layouts[encoding]
+        self.layout: Layout = copy.copy(self.layouts[encoding])
+        if half == 0:
+            self.layout.fields = {
+                name[2:] if name.startswith("x_") else f"x_{name}": place
+                for name, place in self.layout.fields.items()
+            }
         self.seen: set[str] = set()
         self.is_alu = encoding[:3] in ("sop", "vop")
 
     def read(self, bits: int, wave: int = 0, tail: int = LITERAL, **changes: int) -> str | None:
         text = self.readers[wave](self.layout.pack(changes, bits) | tail << 32 * self.layout.dwords)
-        return text and text.split(" :: ")[-1]
+        return text and text.split(" :: ")[self.half]
 
     def opcodes(self) -> Iterator[Opcode]:
         for number in range(self.layout.fields.get("op", (0, 0))[1] + 1):
@@ -129,8 +142,12 @@ class Prober:
             yield from (
                 start | draw(96) & draw(96) & draw(96) & free & ~self.layout.mask for _ in range(1000)
             )
+        elif self.encoding == "tensor":
+            yield self.layout.pack(TENSOR_SETTING, start)
         elif self.is_alu:
             fixed = [{"x_op": DUAL_MOV, "x_vdst": 1}, {"vdst": EXEC_CODE}, {"ssrc0": 128}, PACKED_DEFAULTS]
+            if self.encoding == "vopd3":
+                fixed = [{"x_op": DUAL_MOV, "x_vdst": 9}]
             for setting, sources in itertools.product(fixed, itertools.product((VGPR0_CODE, 0), repeat=3)):
                 yield self.layout.pack(setting | dict(zip(SOURCE_FIELDS, sources, strict=False)), start)
         else:
@@ -160,7 +177,7 @@ class Prober:
         for at, text in enumerate(before):
             if text in ("vcc", "vcc_lo"):
                 found.setdefault(at, Slot("vcc", text, accepts="s"))
-            elif text == hex(LITERAL):
+            elif text in (hex(LITERAL), f"lit64({LITERAL:#x})"):
                 found.setdefault(at, Slot("literal", text))
             elif at not in found and text != "off" and self.encoding != "sopp":
                 raise ValueError(f"No field gives `{text}` in {self.target}'s {opcode.mnemonic}.")
@@ -194,14 +211,14 @@ class Prober:
         taken = self.layout.pack({slot.field: -1 for slot in opcode.slots})
         candidates = self.layout.pack(dict.fromkeys(MODIFIER_FIELDS, -1)) & ~taken
         places: dict[str, dict[int, int]] = defaultdict(dict)
-        for bit in (bit for bit in range(96) if candidates >> bit & 1):
+        for bit in (bit for bit in range(96) if candidates >> bit & 1 and self.encoding != "vopd3"):
             off, on = self.read(opcode.bits & ~(1 << bit)), self.read(opcode.bits | 1 << bit)
             if off and on and (change := modifier_change(off, on)):
                 name, place = change
                 places[name].setdefault(bit - SIGNS[name] if name in SIGNS else place, bit)
         for name, bits in places.items():
             opcode.modifiers.append(f"{name}@{spell_bits(bits)}")
-        if self.encoding[:3] == "vop" and self.encoding != "vopd":
+        if self.encoding[:3] == "vop" and self.encoding not in formats.DUAL_ENCODINGS:
             for name, code, tail, sign in (
                 ("dpp", formats.DPP_CODE, 0xFF01_5000, "row_mask"),
                 ("dpp8", formats.DPP8_CODE, 0, "dpp8:"),
@@ -233,6 +250,8 @@ def modifier_change(off: str, on: str) -> tuple[str, int] | None:
         if new.startswith("["):
             pairs = itertools.zip_longest((old or "")[1::2], new[1::2], fillvalue="0")
             return name, [a != b for a, b in pairs].index(True)
+        if name in NAMED_VALUES:
+            return name, NAMED_VALUES[name].index(new).bit_length() - 1
         return name, int(new or "1", 0).bit_length() - 1
     for old, new in zip(operands_off, operands_on, strict=False):
         if old != new and new[0] in "-|":
@@ -255,7 +274,7 @@ def name_alu_roles(opcode: Opcode) -> None:
         else:
             slot.role = f"src{sources}"
             sources += 1
-    if opcode.mnemonic == "v_dual_cndmask_b32":
+    if (opcode.encoding, opcode.mnemonic) == ("vopd", "v_dual_cndmask_b32"):
         opcode.slots.append(Slot("vcc", "vcc_lo", "src2", "s"))
 
 
@@ -281,6 +300,8 @@ def name_memory_roles(opcode: Opcode) -> None:
         slot.role = MEMORY_ROLES.get(slot.field, slot.field)
         if slot.element == "imm" and slot.field == "sdata":
             slot.role = "sdata"
+        elif "_async_" in opcode.mnemonic and slot.role in ("dst", "data") and opcode.encoding != "ds":
+            slot.role = "lds_dst" if slot.role == "dst" else "lds_src"
         elif slot.role == "data" and opcode.encoding in ("smem", "mubuf", "mtbuf"):
             slot.role = "data" if re.search("store|atomic", opcode.mnemonic) else "dst"
 
@@ -309,10 +330,8 @@ def find_types(opcodes: list[Opcode], target: Target, probers: dict[str, Prober]
         for slot in opcode.slots if prober.is_alu else ():
             if slot.element != "b32":
                 continue
-            if not slot.half and is_half(opcode, slot):
-                slot.half = True
-                if target.generation >= 11 and slot.accepts.startswith("v"):
-                    raise ValueError(f"{target}'s {opcode.mnemonic} has no half register as {slot.role}.")
+            if target.generation < 11 or not slot.accepts.startswith("v"):  # Otherwise the text shows it.
+                slot.half |= is_half(opcode, slot)
             if "c" in slot.accepts:
                 bits = prober.layout.pack({slot.field: TWO_INTEGER_CODE}, opcode.bits)
                 line = prober.readers[0](bits | LITERAL << 32 * prober.layout.dwords) or ""
@@ -326,11 +345,12 @@ def find_types(opcodes: list[Opcode], target: Target, probers: dict[str, Prober]
         for slot in opcode.slots:
             if slot.field == "literal":
                 slot.element = opcode.slots[1].element if slot.role != "src0" else "b32"
+                slot.element = "f64" if slot.text.startswith("lit64") else slot.element
 
 
 def spell_type(opcode: Opcode, slot: Slot, count: int) -> str:
     name, element = opcode.mnemonic, slot.element
-    if element in ("imm", "signed", "unsigned"):
+    if element in ("imm", "signed", "unsigned", "f64"):
         return element
     if slot.half:
         # LLVM leaves some scalar f16 sources untyped.
@@ -361,6 +381,10 @@ def table(target: Target) -> str:
     probers = {encoding: Prober(target, encoding, readers) for encoding in formats.encodings(target)}
     opcodes = [opcode for prober in probers.values() for opcode in prober.opcodes()]
     find_types(opcodes, target, probers)
+    if "vopd3" in probers:
+        known = {opcode.number for opcode in opcodes if opcode.encoding == "vopd3"}
+        first_half = Prober(target, "vopd3", readers, half=0)
+        opcodes += [opcode for opcode in first_half.opcodes() if opcode.number not in known]
     groups = defaultdict(list)
     for opcode in opcodes:
         groups[signature(opcode)].append(f"\t{opcode.number} {opcode.mnemonic}\n")
@@ -369,5 +393,5 @@ def table(target: Target) -> str:
 
 
 if __name__ == "__main__":
-    for each in formats.DECODED_TARGETS:
+    for each in map(find_target, sys.argv[1:] or TARGETS):
         (OUTPUT / f"{each}.txt").write_text(table(each))

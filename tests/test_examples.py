@@ -15,7 +15,11 @@ def run(*arguments):
 
 @pytest.mark.parametrize(
     ("name", "target"),
-    [("mfma_gemm", "gfx942"), ("mfma_gemm", "gfx950"), ("wmma_gemm", "gfx1100"), ("wmma_gemm", "gfx1201")],
+    [
+        ("mfma_gemm", "gfx942"),
+        ("mfma_gemm", "gfx950"),
+        *(("wmma_gemm", target) for target in ("gfx1100", "gfx1201", "gfx1250")),
+    ],
 )
 def test_a_gemm_verifies_its_product(name, target, engine):
     finished = run("--target", target, "--engine", engine, EXAMPLES / f"{name}.hip", "256")

@@ -26,6 +26,12 @@ class Target:
     """HIP counts a workgroup processor, where there is one, as a multiprocessor."""
     workgroup_ids_in_ttmp: bool = False
     sram_ecc: bool = False
+    addressable_vgprs: int = 256
+    """Past 256, s_set_vgpr_msb gives the high bits of a register's number."""
+    has_64_bit_literals: bool = False
+    has_clusters: bool = False
+    wide_addressing: bool = False
+    """Lanes' offsets are signed, their scratch has unlike flat addresses, and buffers have 45-bit sizes."""
     fp8: Format | None = E4M3
     """What the chip's instructions mean by fp8, if it has any."""
     bf8: Format | None = E5M2
@@ -44,13 +50,15 @@ GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=6
 GFX950  = Target("gfx950",  "Instinct MI355X",   9,  0x4F, (64,),    lds_bytes=160 << 10, compute_units=256,
                  sram_ecc=True)
 GFX1100 = Target("gfx1100", "Radeon RX 7900 XTX", 11, 0x41, (32, 64), lds_bytes=64 << 10,  compute_units=96,
-                 fp8=None, bf8=None, vgpr_bytes_per_compute_unit=384 << 10, compute_units_per_multiprocessor=2)
+                 vgpr_bytes_per_compute_unit=384 << 10, compute_units_per_multiprocessor=2,
+                 fp8=None, bf8=None)
 GFX1201 = Target("gfx1201", "Radeon RX 9070 XT", 12, 0x4E, (32, 64), lds_bytes=64 << 10,  compute_units=64,
                  vgpr_bytes_per_compute_unit=384 << 10, compute_units_per_multiprocessor=2,
                  workgroup_ids_in_ttmp=True)
 # gfx1250's count of compute units, and their size, are assumed.
 GFX1250 = Target("gfx1250", "Instinct MI450",    12, 0x49, (32,),    lds_bytes=320 << 10, compute_units=256,
-                 workgroup_ids_in_ttmp=True)
+                 workgroup_ids_in_ttmp=True, addressable_vgprs=1024, has_64_bit_literals=True,
+                 has_clusters=True, wide_addressing=True)
 # fmt: on
 
 TARGETS = (GFX942, GFX950, GFX1100, GFX1201, GFX1250)

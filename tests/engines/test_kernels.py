@@ -15,6 +15,7 @@ BUILDS = {
     "gfx1100": ("gfx1100", []),
     "gfx1201": ("gfx1201", []),
     "gfx1201-wave64": ("gfx1201", ["-mwavefrontsize64"]),
+    "gfx1250": ("gfx1250", []),
 }
 
 
@@ -96,7 +97,7 @@ def test_a_reduction_through_dynamic_lds_and_barriers(kernels, random):
 
 
 def test_shuffles_ballots_and_dpp(kernels, build, random):
-    size = 32 if build in ("gfx1100", "gfx1201") else 64
+    size = 32 if build in ("gfx1100", "gfx1201", "gfx1250") else 64
     values = random.integers(0, 1000, (256 // size, size), np.int32)
     sums, neighbours, odd = np.zeros_like(values), np.zeros_like(values), np.zeros(values.shape, np.uint64)
     kernels["across_lanes"][2, 128](values, sums, odd, neighbours)

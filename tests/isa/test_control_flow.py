@@ -6,9 +6,8 @@ from lanewise.compiler import assemble
 from lanewise.errors import CodeObjectError, UnsupportedError
 from lanewise.isa.code_object import CodeObject
 from lanewise.isa.decoding import disassemble
-from lanewise.isa.decoding.encodings import DECODED_TARGETS
 from lanewise.isa.instruction import Flow, Mode
-from lanewise.targets import GFX942, GFX1100
+from lanewise.targets import GFX942, GFX1100, TARGETS
 
 
 def kernel_of(body, target=GFX942):
@@ -45,7 +44,7 @@ def test_a_direct_call_returns_to_the_next_instruction():
     assert graph(kernel) == {0: (1, {1, 2}), 1: (1, set()), 2: (1, {1})}
 
 
-@pytest.mark.parametrize("target", DECODED_TARGETS, ids=str)
+@pytest.mark.parametrize("target", TARGETS, ids=str)
 @pytest.mark.parametrize("name, callees", [("direct", {"twice"}), ("through_pointer", {"twice", "thrice"})])
 def test_a_kernels_callees_are_decoded_with_it(target, name, callees):
     code_object = CodeObject.read(sample_bytes(target))
@@ -126,7 +125,7 @@ def test_a_listing_has_labels_addresses_and_unknown_words():
     ]
 
 
-@pytest.mark.parametrize("target", DECODED_TARGETS, ids=str)
+@pytest.mark.parametrize("target", TARGETS, ids=str)
 def test_a_listing_of_compiled_code_assembles_to_the_same_functions(target):
     original = CodeObject.read(sample_bytes(target))
     rebuilt = CodeObject.read(assemble("\n".join(disassemble(original)), target))
@@ -135,3 +134,12 @@ def test_a_listing_of_compiled_code_assembles_to_the_same_functions(target):
     assert rebuilt.code[code.start : code.stop] == b"".join(
         original.code[at : at + size] for at, size in functions
     )
+
+
+def test_equal_bytes_keep_their_own_address_destination_and_mode():
+    repeated = "v_add_f32 v0, v0, v1; s_cbranch_scc0 0;"
+    kernel = kernel_of(f"{repeated}{repeated}s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3;{repeated}")
+    adds = [each for each in kernel.instructions if each.mnemonic == "v_add_f32"]
+    assert [(each.address - kernel.entry, each.mode.round_f32) for each in adds] == [(0, 0), (8, 0), (24, 3)]
+    branches = [each for each in kernel.instructions if each.flow is Flow.BRANCH]
+    assert [each.destination - kernel.entry for each in branches] == [8, 16, 32]

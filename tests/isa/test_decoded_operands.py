@@ -7,7 +7,7 @@ import functools
 import pytest
 from support.machine_code import assemble_lines
 
-from lanewise.errors import CodeObjectError, UnsupportedError
+from lanewise.errors import CodeObjectError
 from lanewise.isa.decoding import decode, text
 from lanewise.isa.instruction import SHARED_APERTURE, File, Flow, Operand, Part, Unit
 from lanewise.targets import GFX942, GFX950, GFX1100, GFX1201, GFX1250
@@ -37,6 +37,17 @@ def case(target, line, wave_size=None, **expected):
 
 # fmt: off
 OPERANDS = [
+    case(GFX1250, "s_mov_b64 s[2:3], 0x123456789", dst=s(2, 2), src0=k(0x1_2345_6789, 2)),
+    case(GFX1250, "v_fmaak_f64 v[0:1], v[2:3], v[4:5], 0.1", dst=v(0, 2), src0=v(2, 2), src1=v(4, 2), src2=k(0x3FB9_9999_9999_999A, 2)),
+    case(GFX1250, "s_load_b64 s[2:3], s[4:5], s6 offset:8 scale_offset", dst=s(2, 2), base=s(4, 2), soffset=s(6), offset=k(8), scale_offset=1),
+    case(GFX1250, "flat_load_b32 v0, v[2:3] nv", dst=v(0), vaddr=v(2, 2), offset=k(0), nv=1),
+    case(GFX1250, "global_store_async_from_lds_b8 v1, v2, s[4:5]", vaddr=v(1), lds_src=v(2), saddr=s(4, 2), offset=k(0)),
+    case(GFX1250, "tensor_store_from_lds s[0:3], s[4:11]", group0=s(0, 4), group1=s(4, 8), group2=s(125, 4), group3=s(125, 4)),
+    case(GFX1250, "v_wmma_scale16_f32_16x16x128_f8f6f4 v[0:7], v[8:19], v[20:27], 0, v[30:31], s[2:3] matrix_a_fmt:MATRIX_FMT_BF6 "
+         "matrix_b_fmt:MATRIX_FMT_FP4 matrix_b_scale:MATRIX_SCALE_ROW1 matrix_a_scale_fmt:MATRIX_SCALE_FMT_E4M3 matrix_a_reuse neg_lo:[0,0,1]",
+         dst=v(0, 8), src0=v(8, 12), src1=v(20, 8), src2=k(0), scale_a=v(30, 2), scale_b=s(2, 2), matrix_a_fmt=3,
+         matrix_b_fmt=4, matrix_b_scale=1, matrix_a_scale_fmt=2, matrix_a_reuse=1, neg_lo=4),
+
     case(GFX942, "s_mov_b32 m0, -1", dst=s(124), src0=k(0xFFFF_FFFF)),
     case(GFX1100, "s_add_u32 null, m0, src_scc", dst=s(125), src0=s(124), src1=Operand(File.CONDITION, 253)),
     case(GFX942, "s_mov_b64 s[2:3], 0x80000000", dst=s(2, 2), src0=k(0x8000_0000, 2)),
@@ -187,7 +198,7 @@ def test_a_dual_issue_instruction_holds_its_second_half():
     assert first.pair.operands == {"dst": v(7), "src0": v(1), "src1": v(3), "src2": k(0x1234)}
 
 
-@pytest.mark.parametrize("target", [GFX942, GFX950, GFX1100, GFX1201], ids=str)
+@pytest.mark.parametrize("target", [GFX942, GFX950, GFX1100, GFX1201, GFX1250], ids=str)
 def test_these_lines_come_back_as_the_very_same_bytes(target):
     code = list(machine_code(target, target.wave_size).values())
     lines = [text(decode(data, 0, target, target.wave_size), target, target.wave_size) for data in code]
@@ -216,6 +227,17 @@ def test_bytes_that_are_no_instruction_are_refused_with_the_reason(data, reason)
         decode(bytes.fromhex(data), 0, GFX942, 64)
 
 
-def test_gfx1250_is_not_decoded():
-    with pytest.raises(UnsupportedError, match="gfx1250"):
-        decode(bytes(4), 0, GFX1250, 32)
+@pytest.mark.parametrize(
+    "line, unused_bits",
+    [
+        ("tensor_load_to_lds s[0:3], s[4:11]", 0x7C << 56 | 1 << 22 | 1),
+        ("v_wmma_f32_32x16x128_f4 v[0:15], v[16:31], v[32:39], 0", 1 << 14 | 3 << 59),
+        ("v_wmma_scale_f32_32x16x128_f4 v[0:15], v[16:31], v[32:39], 0, v40, v41", 1 << 78 | 1 << 58),
+    ],
+)
+def test_bits_that_llvm_sets_and_amds_assembler_does_not_are_ignored(line, unused_bits):
+    (data,) = assemble_lines([line], GFX1250)
+    bits = int.from_bytes(data, "little")
+    assert bits & unused_bits == unused_bits
+    other = decode((bits ^ unused_bits).to_bytes(len(data), "little"), 0, GFX1250, 32)
+    assert text(other, GFX1250, 32) == line

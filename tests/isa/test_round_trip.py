@@ -8,10 +8,9 @@ from support.random_instructions import samples
 
 from lanewise.errors import CodeObjectError
 from lanewise.isa.decoding import decode, mnemonics, text
-from lanewise.isa.decoding.encodings import DECODED_TARGETS
-from lanewise.targets import GFX942, GFX950, GFX1100, GFX1201
+from lanewise.targets import GFX942, GFX950, GFX1100, GFX1201, GFX1250, TARGETS
 
-WAVES = [(target, wave_size) for target in DECODED_TARGETS for wave_size in target.wave_sizes]
+WAVES = [(target, wave_size) for target in TARGETS for wave_size in target.wave_sizes]
 
 
 def meaning(instruction):
@@ -63,10 +62,11 @@ def test_random_bytes_are_decoded_and_shown_or_else_refused(target, wave_size):
         ("v_mfma_f32_16x16x16_f16", {GFX942, GFX950}),
         ("v_mfma_f32_16x16x8_xf32", {GFX942}),
         ("v_mfma_scale_f32_32x32x64_f8f6f4", {GFX950}),
-        ("v_dual_mov_b32", {GFX1100, GFX1201}),
+        ("v_dual_mov_b32", {GFX1100, GFX1201, GFX1250}),
         ("image_sample", {GFX1100, GFX1201}),
-        ("s_add_f32", {GFX1201}),
+        ("s_add_f32", {GFX1201, GFX1250}),
+        ("v_wmma_scale16_f32_32x16x128_f4", {GFX1250}),
     ],
 )
 def test_a_mnemonic_belongs_to_the_targets_that_have_it(mnemonic, targets):
-    assert {target for target in DECODED_TARGETS if mnemonic in mnemonics(target)} == targets
+    assert {target for target in TARGETS if mnemonic in mnemonics(target)} == targets

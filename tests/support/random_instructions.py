@@ -4,6 +4,7 @@ import re
 
 from lanewise.isa.decoding import dpp
 from lanewise.isa.decoding import encodings as formats
+from lanewise.isa.decoding.immediates import NAMED_VALUES
 from lanewise.isa.decoding.tables import table
 
 # Opcodes that read a scalar without saying so, or that may read only one.
@@ -28,6 +29,7 @@ class Sample:
         self.rows, self.row, self.random, self.extension = rows, row, random, extension
         self.form, self.name, self.generation = row.form, row.mnemonic, rows.target.generation
         self.fields, self.bits, self.tail = {"op": row.number}, 0, None
+        self.tail_bytes = 4
         # Matrix instructions may not overlap their operands, so each has a range to itself.
         self.banks = random.sample(range(0, 240, 48), 5)
         is_alu = self.form.encoding[:3] in ("sop", "vop")
@@ -35,14 +37,14 @@ class Sample:
         layout = self.form.layout
         self.data = layout.pack(self.fields, self.bits).to_bytes(4 * layout.dwords, "little")
         if self.tail is not None:
-            self.data += self.tail.to_bytes(4, "little")
+            self.data += self.tail.to_bytes(self.tail_bytes, "little")
 
     def vector(self, slot):
-        step = 2 if slot.dwords > 1 and self.generation == 9 else 1
+        step = 2 if slot.dwords > 1 and self.rows.target.name not in ("gfx1100", "gfx1201") else 1
         return self.banks.pop() + self.random.randrange(0, 15, step)
 
     def scalar(self, slot):
-        if self.name.startswith(("s_waitcnt_", "s_barrier_", "s_get_barrier")):
+        if self.name.startswith(("s_waitcnt_", "s_barrier_", "s_get_barrier", "s_wakeup_")):
             return 124 if "waitcnt" in self.name else 125
         codes = [self.random.randrange(0, 80, min(4, 1 << (slot.dwords - 1).bit_length()))] * 4
         if slot.dwords <= 2 and slot.role != "saddr":
@@ -52,10 +54,21 @@ class Sample:
         return self.random.choice(codes)
 
     def constant(self, slot):
-        is_float = self.random.random() < 0.5 and not self.name.startswith(("s_barrier", "s_get_barrier"))
+        is_float = self.random.random() < 0.5 and not self.name.startswith(
+            ("s_barrier", "s_get_barrier", "s_wakeup")
+        )
         return self.random.randrange(240, 249) if is_float else self.random.randrange(128, 209)
 
     def literal(self, slot):
+        if self.rows.target.has_64_bit_literals and slot.dwords == 2 and self.form.layout.dwords == 1:
+            if self.tail is None:
+                self.tail, self.tail_bytes = self.random.getrandbits(64), 8
+            return formats.WIDE_LITERAL_CODE if self.tail_bytes == 8 else self.constant(slot)
+        if self.tail_bytes == 8 or "_ld_scale" in self.name:
+            return self.constant(slot)
+        if self.rows.target.has_64_bit_literals and slot.dwords == 2:
+            # The assembler widens a literal that is negative or could be an inline constant.
+            self.tail = self.tail or self.random.randrange(0x100, 0x3000_0000)
         if self.tail is None:
             self.tail = self.random.getrandbits(self.random.choice([5, 16 if slot.half else 32]))
             if re.search("_mix|dot2acc", self.name):
@@ -76,6 +89,8 @@ class Sample:
                 self.fields[slot.field] = self.scalar(slot) if slot.files == "s" else self.vector(slot)
         if self.form.encoding == "vopd":
             self.add_first_half()
+        if self.form.encoding == "vopd3":
+            self.add_other_half()
         if self.form.encoding in ("vop3", "vop3p"):
             self.add_modifiers()
         if self.extension:
@@ -89,10 +104,13 @@ class Sample:
     def source(self, slot, is_special):
         if slot.files[0] in "va" and not is_special:
             return formats.VGPR0_CODE + self.vector(slot)
-        kinds = [self.constant] if "c" in slot.files else []
+        # The assembler makes a literal of any constant for v_cvt_pk_fp8_f16.
+        kinds = (
+            [self.constant] if "c" in slot.files and not re.match("v_cvt_pk_(fp|bf)8_f16", self.name) else []
+        )
         if not kinds or (slot.files != "vc" and not BUS_IS_TAKEN.search(self.name)) or self.name[0] == "s":
             kinds += [self.scalar]
-            has_room = self.form.layout.dwords == 1 or self.generation >= 11
+            has_room = self.form.layout.dwords <= (1 if self.generation < 11 else 2)
             if "c" in slot.files and has_room and not self.extension:
                 kinds += [] if re.search("readlane|barrier|_fork", self.name) else [self.literal]
         return self.random.choice(kinds)(slot)
@@ -105,13 +123,30 @@ class Sample:
         fields["x_src0"] = formats.VGPR0_CODE + (fields["src0"] + 1) % 4
         fields["x_vsrc1"] = (fields.get("vsrc1", 0) + 2) % 4
 
+    def add_other_half(self):
+        fields = self.fields
+        if self.name.endswith(("f32", "f64")) and fields["src0"] >= formats.VGPR0_CODE:
+            fields["neg"] = self.random.getrandbits(len(self.form.slots) - 1)
+        if "bitop2" in self.name:
+            fields["vsrc2"] = self.random.getrandbits(8)
+        # With destinations of unlike parity, the assembler would take the shorter format.
+        move = {"op": 8, "vdst": 250 + (fields["vdst"] & 1), "src0": 128}
+        first, second = (fields, move) if self.name.endswith("f64") else (move, fields)
+        self.fields = {f"x_{name}": value for name, value in first.items()} | second
+
     def add_modifiers(self):
         for name, mask in self.form.masks.items():
             is_fixed = name.startswith("op_sel") and self.form.encoding == "vop3p" and "_dot" in self.name
-            if is_fixed or (name == "op_sel_hi" and "wmma" in self.name):
+            # The assembler lets gfx1250's packed f32 forms read only the low dword of a scalar.
+            if self.generation == 12 and re.fullmatch("v_pk_.*_f32", self.name) and "op_sel" in name:
+                self.bits |= self.random.getrandbits(64) & mask * all(
+                    self.fields[slot.field] > 255 for slot in self.form.slots[1:]
+                )
+            elif is_fixed or (name == "op_sel_hi" and "wmma" in self.name):
                 self.bits |= mask * (name == "op_sel_hi")
-            elif self.name.endswith("f8f6f4"):
-                self.bits |= self.random.randrange(5) << self.form.modifiers[name][0]
+            elif name in NAMED_VALUES or (self.name.endswith("f8f6f4") and name in ("cbsz", "blgp")):
+                value = self.random.randrange(len(NAMED_VALUES.get(name, range(5))))
+                self.bits |= sum((value >> at & 1) << bit for at, bit in enumerate(self.form.modifiers[name]))
             elif self.random.random() < 0.6:
                 self.bits |= self.random.getrandbits(64) & mask & self.usable_bits(name)
         if "cbsz" in self.form.modifiers:
@@ -181,7 +216,8 @@ class Sample:
             code = self.vector(wide) if slot.files == "v" else self.scalar(slot)
             fields[slot.field] = code // formats.FIELD_SCALES.get(slot.field, 1) if slot.files else code % 32
         self.bits = random.getrandbits(64) & sum(form.masks.values())
-        if roles and "time" not in self.name:
+        self.bits &= ~form.masks.get("scale_offset", 0)
+        if roles and "time" not in self.name and form.encoding != "tensor":
             is_unsigned = "buffer" in self.name or (form.encoding == "flat" and self.generation < 12)
             fields["offset"] = random.getrandbits(form.layout.fields["offset"][1].bit_length() - is_unsigned)
         if "data" in roles or "dst" in roles:
@@ -200,6 +236,9 @@ class Sample:
             fields["format"] = random.randrange(1, 64) * (form.encoding == "mtbuf")
             if form.gather("lds", self.bits):
                 fields |= {"vdata": 0, "acc": 0}
+        elif form.encoding == "tensor":
+            fields |= {"dmask": 1, "dim": 1, "address4": 124}
+            fields |= random.choice([{}, {"group2": 124, "group3": 124}])
         elif form.encoding != "mubuf":
             self.flat_addresses(roles)
 
@@ -214,8 +253,10 @@ class Sample:
 
     def flat_addresses(self, roles):
         fields = self.fields
-        if "saddr" in roles and self.random.getrandbits(1):
+        if "saddr" in roles and self.name != "tensor_save" and self.random.getrandbits(1):
             fields["saddr"] = 127 if self.generation == 9 else 124
+        elif "saddr" in roles and "vaddr" in roles and self.form.encoding != "scratch":
+            fields["scale_offset"] = self.random.getrandbits(1)
         if self.form.encoding == "scratch":
             fields["sve"] = self.random.getrandbits(1)
             fields["vaddr"] *= fields["sve"]

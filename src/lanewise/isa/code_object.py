@@ -196,7 +196,7 @@ class CodeObject:
         if symbol is None or symbol.address + DESCRIPTOR_BYTES > len(self.code):
             raise CodeObjectError(f"The code object lacks {metadata.descriptor_symbol}, which starts {name}.")
         descriptor = Descriptor.read(
-            self.code[symbol.address : symbol.address + DESCRIPTOR_BYTES], self.target
+            self.code[symbol.address : symbol.address + DESCRIPTOR_BYTES], self.target, metadata.cluster
         )
         entry = symbol.address + descriptor.code_offset
         if descriptor.preload_dwords and self.target.generation == 9:

@@ -7,13 +7,15 @@ from lanewise.errors import CodeObjectError, UnsupportedError
 from lanewise.isa.decoding.decoder import decode
 from lanewise.isa.decoding.operands import signed
 from lanewise.isa.decoding.tables import table
-from lanewise.isa.instruction import File, Flow, Instruction
+from lanewise.isa.instruction import BANK_VGPRS, File, Flow, Instruction
 from lanewise.isa.kernel import Block, Kernel, Program
+from lanewise.isa.register_banks import with_banks
+from lanewise.isa.skipping import with_skipping
 from lanewise.isa.static_state import State, state_after, with_indexing
 
 _ABORT_TRAP = 2
 # What adds a distance to s_getpc's result, and how many instructions later it may come.
-_DISTANCE_SIGNS = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
+_DISTANCE_SIGNS = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1, "s_add_nc_u64": 1}
 _DISTANCE_REACH = 16
 
 
@@ -43,12 +45,17 @@ class _Tracer:
             self._taken.update(filter(None, map(self._formed_address, self._program_counters)))
             self._program_counters.clear()
             if self._indirect_state:
-                found = set(filter(self._code_object.holds_code, self._taken - targets))
-                self._pending += [(address, self._indirect_state) for address in sorted(found)]
-                targets |= found
+                fresh = set(filter(self._code_object.holds_code, self._taken - targets))
+                self._pending += [(address, self._indirect_state) for address in sorted(fresh)]
+                targets |= fresh
         self._leaders |= targets
-        instructions = tuple(self._instructions[address] for address in sorted(self._instructions))
-        return Program(instructions, dict(self._blocks(tuple(sorted(targets)))), frozenset(targets))
+        blocks = dict(self._blocks(tuple(sorted(targets))))
+        if self._kernel.target.addressable_vgprs > BANK_VGPRS:
+            blocks = with_banks(blocks, self._kernel)
+        if any(each.mnemonic == "s_setvskip" for each in self._instructions.values()):
+            blocks = with_skipping(blocks)
+        found = {each.address: each for block in blocks.values() for each in block.instructions}
+        return Program(tuple(found[address] for address in sorted(found)), blocks, frozenset(targets))
 
     def _follow(self, address: int, state: State) -> None:
         """Decode from `address` until the path ends or meets another."""
@@ -57,7 +64,7 @@ class _Tracer:
             self._instructions[address], self._states[address] = instruction, state
             state = state_after(instruction, state, self._kernel)
             address += instruction.size
-            if instruction.mnemonic == "s_getpc_b64":
+            if instruction.mnemonic in ("s_getpc_b64", "s_get_pc_i64"):
                 self._program_counters.append(instruction)
             if instruction.flow is not Flow.NEXT:
                 self._leave(instruction, state)
@@ -90,7 +97,7 @@ class _Tracer:
         instruction = self._read(address, state)
         if instruction.mnemonic == "s_code_end":
             return self._trap(address, state)
-        if instruction.mnemonic == "s_trap" and not self._continues(address + instruction.size, state):
+        if instruction.mnemonic == "s_trap" and not self._outlives_trap(address + instruction.size, state):
             return replace(instruction, flow=Flow.END)
         return with_indexing(instruction, state.indexed) if state.indexed else instruction
 
@@ -119,6 +126,10 @@ class _Tracer:
             address += instruction.size
         return False
 
+    def _outlives_trap(self, address: int, state: State) -> bool:
+        """On gfx11 LLVM follows a trap with a message that aborts the queue, in case it had no effect."""
+        return self._continues(address, state) and self._read(address, state).mnemonic != "s_sendmsg_rtn_b32"
+
     def _trap(self, address: int, state: State) -> Instruction:
         kernel = self._kernel
         row = table(kernel.target, kernel.wave_size).named("s_trap")
@@ -129,16 +140,19 @@ class _Tracer:
     def _formed_address(self, program_counter: Instruction) -> int | None:
         """The address that code makes from s_getpc's result."""
         origin = address = program_counter.address + program_counter.size
-        low_half = program_counter.operands["dst"]._replace(dwords=1)
+        register = program_counter.operands["dst"]
         for _ in range(_DISTANCE_REACH):
             instruction = self._instructions.get(address)
             if instruction is None:
                 break
             sources = [instruction.operands.get(role) for role in ("src0", "src1")]
-            if instruction.mnemonic in _DISTANCE_SIGNS and low_half in sources:
-                distance = sources[sources[0] == low_half]
+            added_to = register if instruction.mnemonic.endswith("64") else register._replace(dwords=1)
+            if instruction.mnemonic in _DISTANCE_SIGNS and added_to in sources:
+                distance = sources[sources[0] == added_to]
                 if distance and distance.file is File.CONSTANT:
-                    return origin + _DISTANCE_SIGNS[instruction.mnemonic] * signed(distance.value, 32)
+                    return origin + _DISTANCE_SIGNS[instruction.mnemonic] * signed(
+                        distance.value, 32 * distance.dwords
+                    )
             address += instruction.size
         return origin
 

@@ -3,8 +3,8 @@
 import struct
 from dataclasses import dataclass, field
 
-from lanewise.isa.instruction import Mode
-from lanewise.targets import GFX1250, Target
+from lanewise.isa.instruction import BANK_VGPRS, NAMED_BARRIERS, Mode
+from lanewise.targets import Target
 
 _LAYOUT = struct.Struct("<II8xq20xIIIHH4x")
 DESCRIPTOR_BYTES = _LAYOUT.size
@@ -19,7 +19,7 @@ _USER_SGPRS = (
 )
 # The size of the blocks in which VGPRs are counted, by generation and wave size.
 _VGPR_BLOCKS = {(9, 64): 8, (11, 32): 8, (11, 64): 4, (12, 32): 8, (12, 64): 4}
-_WIDE_REGISTER_FILES = {GFX1250: 16}
+_BANKED_VGPR_BLOCK = 16
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,18 @@ class Descriptor:
     workgroup_info_sgpr: bool
     workitem_id_dimensions: int
     """1 to 3."""
+    named_barriers: int = 0
+    cluster: tuple[int, ...] | None = None
+    """The workgroups of a cluster along x, y and z, if the kernel's metadata asks for more than one."""
     code_offset: int = field(default=0, compare=False)
     """From the descriptor to the kernel's code."""
 
     @classmethod
-    def read(cls, data: bytes, target: Target) -> "Descriptor":
+    def read(cls, data: bytes, target: Target, cluster: tuple[int, ...] | None = None) -> "Descriptor":
         lds_bytes, scratch_bytes, code_offset, rsrc3, rsrc1, rsrc2, properties, preload = _LAYOUT.unpack(data)
         wave_size = 32 if properties >> 10 & 1 and 32 in target.wave_sizes else target.wave_sizes[-1]
-        block = _WIDE_REGISTER_FILES.get(target) or _VGPR_BLOCKS[target.generation, wave_size]
+        has_banks = target.addressable_vgprs > BANK_VGPRS
+        block = _BANKED_VGPR_BLOCK if has_banks else _VGPR_BLOCKS[target.generation, wave_size]
         vgpr_count = ((rsrc1 & 63) + 1) * block
         # gfx12 gives the bits of these two switches other uses, and behaves as if both were on.
         switches = rsrc1 if target.generation < 12 else -1
@@ -73,9 +77,11 @@ class Descriptor:
             user_sgprs=tuple(row for bit, row in enumerate(_USER_SGPRS) if properties >> bit & 1),
             preload_dwords=preload & 127,
             preload_offset_dwords=preload >> 7,
-            user_sgpr_count=rsrc2 >> 1 & (63 if target in _WIDE_REGISTER_FILES else 31),
+            user_sgpr_count=rsrc2 >> 1 & (63 if has_banks else 31),
             workgroup_id_sgprs=(bool(rsrc2 >> 7 & 1), bool(rsrc2 >> 8 & 1), bool(rsrc2 >> 9 & 1)),
             workgroup_info_sgpr=bool(rsrc2 >> 10 & 1),
             workitem_id_dimensions=min(rsrc2 >> 11 & 3, 2) + 1,
+            named_barriers=min(4 * (rsrc3 >> 14 & 7), NAMED_BARRIERS) if target.has_clusters else 0,
+            cluster=cluster if target.has_clusters else None,
             code_offset=code_offset,
         )

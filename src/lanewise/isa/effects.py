@@ -8,7 +8,16 @@ from lanewise import ir
 from lanewise.ir import Bool, Int, u32, u64
 from lanewise.isa.forms.registry import execute
 from lanewise.isa.instruction import NULL_INDEX, Condition, File, Instruction, Operand
-from lanewise.isa.wave import VECTOR_REGISTER_COUNT, Access, Atomic, Lanes, Space, Wave
+from lanewise.isa.wave import (
+    VECTOR_REGISTER_COUNT,
+    Access,
+    Atomic,
+    BarrierCounts,
+    Lanes,
+    Space,
+    Wave,
+    require_shift,
+)
 from lanewise.targets import Target
 
 if TYPE_CHECKING:
@@ -42,6 +51,7 @@ def effects(instruction: Instruction, target: Target, wave_size: int) -> Effects
 
 
 def registers_of(operand: Operand, dword: int | None = None, shift: u32 | None = None) -> set[Register]:
+    require_shift(operand, shift)
     dwords = range(operand.dwords) if dword is None else range(dword, dword + 1)
     is_null = operand.file is File.SCALAR and operand.index == NULL_INDEX
     if operand.file not in (File.VECTOR, File.SCALAR) or operand.index < 0 or is_null:
@@ -136,6 +146,18 @@ class _NotingWave(_Notes, Wave):
         for operand in a, b, c, *extra.values():
             self.note_read(operand)
 
+    def repeat(self, count: u32) -> Iterator[u32]:
+        yield count
+
+    def barrier_counts(self, named: u32 | None = None) -> BarrierCounts:
+        return BarrierCounts(u32(0), u32(0))
+
+    def join_barrier(self, named: u32) -> u32:
+        return named
+
+    def named_barrier_count(self) -> u32:
+        return u32(0)
+
     def _zero(self) -> u64:
         return u64(0)
 
@@ -144,3 +166,4 @@ class _NotingWave(_Notes, Wave):
 
     next_address = nanoseconds = _zero
     branch = jump = end = trap = refuse_if = signal_barrier = wait_at_barrier = fence = pause = _nothing
+    set_barrier_counts = wait_at_named_barrier = signal_cluster_barrier = wait_at_cluster_barrier = _nothing

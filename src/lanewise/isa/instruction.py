@@ -12,12 +12,17 @@ M0_INDEX = 124
 NULL_INDEX = 125
 EXEC_INDEX = 126
 SCALAR_REGISTER_COUNT = 128
+VSKIP_INDEX = SCALAR_REGISTER_COUNT
+"""MODE's VSKIP bit is kept as one more scalar register, which no operand can name."""
 AGPR0_INDEX = 256
+BANK_VGPRS = 256
+"""As many as an operand field can number."""
+NAMED_BARRIERS = 16
 
 
 class File(Enum):
     VECTOR = auto()
-    """v0 and up. The accumulation registers follow from AGPR0_INDEX."""
+    """v0 and up. gfx9's accumulation registers follow from AGPR0_INDEX."""
     SCALAR = auto()
     CONSTANT = auto()
     """An inline constant, a literal, an immediate field or an aperture such as src_shared_base."""
@@ -114,8 +119,10 @@ class Instruction:
     | Flat, global, scratch | `dst`, `data`, `vaddr`, `saddr`, `offset` |
     | Buffer | `dst`, `data`, `vaddr`, `resource`, `soffset`, `offset` |
     | LDS | `dst`, `data`, `data1`, `vaddr`, `offset`, `offset1` |
+    | Asynchronous copies | `lds_dst` or `lds_src` (an address in LDS), `vaddr`, `saddr`, `offset` |
+    | Tensor | `group0` to `group3` of the descriptor, of which the last two may be the null register |
 
-    A scaled MFMA also has `scale_a` and `scale_b`. Offsets are constants, sign-extended to 32 bits.
+    A scaled MFMA or WMMA also has `scale_a` and `scale_b`. Offsets are constants, sign-extended to 32 bits.
     `modifiers` holds the other fields by LLVM's names (`clamp`, `dpp_ctrl`, `glc`, `simm16`), and leaves
     out those that are zero.
     """
@@ -140,6 +147,22 @@ class Instruction:
     """The second half of a dual-issue instruction. Both halves read before either writes."""
     bits: int = 0
     """Its bytes, as a little-endian number. They are for showing it: meanings have no use for them."""
+    skippable: bool = False
+    """An s_setvskip before it may have switched vector instructions off."""
+    original: "Instruction | None" = field(default=None, init=False, repr=False)
+    """What `moved` made it from, so that work on one serves all its copies. `replace` forgets it."""
 
     def modifier(self, name: str) -> int:
         return self.modifiers.get(name, 0)
+
+    def moved(self, address: int) -> "Instruction":
+        """The same bytes at another address. It takes a fraction of the constructor's time."""
+        copy = object.__new__(Instruction)
+        fields = vars(copy)
+        fields.update(vars(self))
+        fields["address"], fields["original"] = address, self.original or self
+        if self.destination is not None:
+            fields["destination"] += address - self.address
+        if self.pair:
+            fields["pair"] = self.pair.moved(address)
+        return copy

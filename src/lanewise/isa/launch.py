@@ -122,6 +122,9 @@ class Launch:
             )
         if kernel.required_block not in (None, tuple(block)):
             raise self._error(f"its block is {block}, and the kernel requires {kernel.required_block}")
+        cluster = kernel.descriptor.cluster
+        if cluster and any(count % size for count, size in zip(grid, cluster, strict=True)):
+            raise self._error(f"its grid is {grid}, which is not made of whole clusters of {cluster}")
         for axis, count, size in zip("xyz", grid, block, strict=True):
             if int(count) * int(size) > _MAX_GRID_THREADS:
                 raise self._error(

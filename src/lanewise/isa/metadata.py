@@ -1,5 +1,6 @@
 """The MessagePack note in which a code object describes its kernels."""
 
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ from lanewise.isa.kernel import Argument
 from lanewise.targets import MAX_WORKGROUP_THREADS
 
 MAX_KERNARG_BYTES = 1 << 20
+_LARGEST_CLUSTER = 16
 _Value = TypeVar("_Value")
 
 
@@ -19,6 +21,7 @@ class KernelMetadata(NamedTuple):
     kernarg_bytes: int
     max_workgroup_threads: int
     required_block: tuple[int, ...] | None
+    cluster: tuple[int, ...] | None
 
 
 class Metadata:
@@ -51,7 +54,16 @@ class Metadata:
             max([_size(row, ".kernarg_segment_size"), *(item.offset + item.size for item in arguments)]),
             min(_get(row, ".max_flat_workgroup_size", int, MAX_WORKGROUP_THREADS), MAX_WORKGROUP_THREADS),
             tuple(_get(row, ".reqd_workgroup_size", list, [])) or None,
+            _cluster(_get(row, ".cluster_dims", list, [1, 1, 1])),
         )
+
+
+def _cluster(sizes: list[Any]) -> tuple[int, ...] | None:
+    if len(sizes) != 3 or not all(isinstance(size, int) and size > 0 for size in sizes):
+        raise _corrupt(f".cluster_dims is {sizes}")
+    if math.prod(sizes) > _LARGEST_CLUSTER:
+        raise _corrupt(f"a cluster of {sizes} has more than {_LARGEST_CLUSTER} workgroups")
+    return tuple(sizes) if math.prod(sizes) > 1 else None
 
 
 def _printf_format(entry: object) -> tuple[int, str]:

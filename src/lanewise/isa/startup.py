@@ -1,11 +1,15 @@
 """The registers with which a wave starts, as LLVM's AMDGPU user guide describes them."""
 
+import math
 from typing import NamedTuple
 
 from lanewise.ir import Bool, select, u32, u64
 from lanewise.isa.descriptor import Descriptor
 from lanewise.isa.instruction import TTMP0_INDEX, File, Operand
-from lanewise.isa.wave import Wave
+from lanewise.isa.wave import VSKIP, Wave
+
+CLUSTER_IDS = Operand(File.SCALAR, TTMP0_INDEX + 6)
+"""Four bits each: the workgroup's x, y and z in its cluster, the highest of each, and the highest number."""
 
 
 class Start(NamedTuple):
@@ -23,6 +27,7 @@ def start_wave(wave: Wave, descriptor: Descriptor, start: Start) -> None:
     threads = start.block[0] * start.block[1] * start.block[2]
     first_thread = start.wave_index * wave.size
     wave.write_scc(Bool(False))
+    wave.write(VSKIP, u32(0))
     _set_user_sgprs(wave, descriptor, start)
     _set_system_sgprs(wave, descriptor, start, waves=(threads + (wave.size - 1)) // wave.size)
 
@@ -68,7 +73,16 @@ def _set_system_sgprs(wave: Wave, descriptor: Descriptor, start: Start, waves: u
 
     if wave.target.workgroup_ids_in_ttmp:
         x, y, z = start.workgroup
-        for ttmp, value in {6: u32(0), 7: y | z << 16, 8: start.wave_index << 25, 9: x}.items():
+        cluster_ids = u32(0)
+        if sizes := descriptor.cluster:
+            # ttmp7 and ttmp9 then count clusters.
+            places = [id % size for id, size in zip(start.workgroup, sizes, strict=True)]
+            highest = [u32(count - 1) for count in (*sizes, math.prod(sizes))]
+            for place, field in enumerate(places + highest):
+                cluster_ids |= field << 4 * place
+            x, y, z = (id // size for id, size in zip(start.workgroup, sizes, strict=True))
+        wave.write(CLUSTER_IDS, cluster_ids)
+        for ttmp, value in {7: y | z << 16, 8: start.wave_index << 25, 9: x}.items():
             wave.write(Operand(File.SCALAR, TTMP0_INDEX + ttmp), value)
 
 

@@ -10,18 +10,35 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, Int, select, u32, u64
-from lanewise.isa.instruction import EXEC_INDEX, M0_INDEX, VCC_INDEX, Condition, File, Instruction, Operand
+from lanewise.isa.instruction import (
+    EXEC_INDEX,
+    M0_INDEX,
+    VCC_INDEX,
+    VSKIP_INDEX,
+    Condition,
+    File,
+    Instruction,
+    Operand,
+)
 from lanewise.targets import Target
 
 if TYPE_CHECKING:
     from lanewise.matrix import MatrixOp
 
-VECTOR_REGISTER_COUNT = 512
+VECTOR_REGISTER_COUNT = 1024
 TEMPORARY_COUNT = 52
 """Vector registers that a meaning may borrow. Their indices are negative."""
 
 M0 = Operand(File.SCALAR, M0_INDEX)
+VSKIP = Operand(File.SCALAR, VSKIP_INDEX)
+
+
+def require_shift(register: Operand, shift: u32 | None) -> None:
+    """Engines call it, so that a meaning that knows nothing of indexing cannot use the wrong register."""
+    if register.indexed and shift is None:
+        raise UnsupportedError("This instruction is not implemented while register indexing is on.")
 
 
 class Space(Enum):
@@ -51,6 +68,11 @@ class Atomic(NamedTuple):
     """The new value, from the old value and the data: unsigned scalars of the access's size."""
     native: str | None = None
     """LLVM's name for the same operation on integers, if it has one."""
+
+
+class BarrierCounts(NamedTuple):
+    members: u32
+    signals: u32
 
 
 class Lanes(ABC):
@@ -217,6 +239,41 @@ class Wave(ABC):
     @abstractmethod
     def wait_at_barrier(self) -> None:
         """Wait until every wave of the workgroup has signalled or ended."""
+
+    # What follows, up to `fence`, an engine may lack.
+
+    def _lacking(self) -> UnsupportedError:
+        return UnsupportedError(f"In this form, {self.instruction.mnemonic} runs only on the cpu engine.")
+
+    def repeat(self, count: u32) -> Iterator[u32]:
+        """`for turn in wave.repeat(count):` emits a loop, which may use `lanes` but no scalar register."""
+        raise self._lacking()
+
+    def barrier_counts(self, named: u32 | None = None) -> BarrierCounts:
+        """Those of a named barrier, or else of the workgroup's."""
+        raise self._lacking()
+
+    def set_barrier_counts(self, named: u32, counts: BarrierCounts) -> None:
+        """If there are signals, and as many as members, the barrier opens for its waves and starts again."""
+        raise self._lacking()
+
+    def join_barrier(self, named: u32) -> u32:
+        """Returns the named barrier that the wave had joined before, or 0."""
+        raise self._lacking()
+
+    def named_barrier_count(self) -> u32:
+        raise self._lacking()
+
+    def wait_at_named_barrier(self) -> None:
+        """Wait until the joined barrier has opened since the wave joined it or last waited."""
+        raise self._lacking()
+
+    def signal_cluster_barrier(self) -> None:
+        raise self._lacking()
+
+    def wait_at_cluster_barrier(self) -> None:
+        """Wait until every workgroup of the cluster has signalled or ended."""
+        raise self._lacking()
 
     @abstractmethod
     def fence(self) -> None:

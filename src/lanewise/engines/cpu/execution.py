@@ -54,7 +54,8 @@ class Execution:
         self._device_rows = arena().table.rows()
         self._known_pages = np.zeros(CACHED_PAGES, np.uint64) if any_host_memory else None
 
-        wave_size = launch.kernel.wave_size
+        wave_size, descriptor = launch.kernel.wave_size, launch.kernel.descriptor
+        self._cluster_signals = np.zeros(launch.workgroup_count, np.uint32) if descriptor.cluster else None
         self._state = LaunchState.make(
             entry=program.entry,
             start_wave=program.start_wave,
@@ -74,6 +75,9 @@ class Execution:
             workgroup_count=launch.workgroup_count,
             grid=launch.grid,
             block=launch.block,
+            cluster=descriptor.cluster or (1, 1, 1),
+            cluster_signals=0 if self._cluster_signals is None else self._cluster_signals.ctypes.data,
+            named_barrier_count=descriptor.named_barriers,
             wave_count=launch.waves_per_workgroup,
             wave_bytes=wave_bytes(wave_size),
             lds_bytes=launch.lds_bytes,

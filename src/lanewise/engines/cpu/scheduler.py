@@ -5,7 +5,7 @@ from collections.abc import Callable
 from enum import IntEnum, auto
 
 from lanewise import ir
-from lanewise.engines.cpu import barrier
+from lanewise.engines.cpu import barrier, named_barriers
 from lanewise.engines.cpu.reach import define_admit
 from lanewise.engines.cpu.state import LaunchState, Step, WaveState, WaveStatus, WorkgroupState
 from lanewise.ir import Pointer, i32, select, u32, u64
@@ -71,6 +71,7 @@ def _schedule(place: Pointer, steps: u64) -> u32:  # type: ignore[return]
         wave = _wave(workgroup, launch, workgroup.turn)
         status = wave.status
         released = (status == WaveStatus.AT_BARRIER) & barrier.is_open(workgroup, wave)
+        released |= (status == WaveStatus.AT_NAMED_BARRIER) & (wave.named_barrier_opened != 0)
         idle_turns.value += 1
         with ir.when((status <= WaveStatus.PAUSED) | released):
             idle_turns.value = 0
@@ -101,12 +102,14 @@ def _start_workgroup(workgroup: WorkgroupState, launch: LaunchState, number: u64
     workgroup.live_waves = launch.wave_count
     workgroup.turn = workgroup.signalled_waves = 0
     workgroup.barrier_round = 1
+    named_barriers.reset(workgroup)
     workgroup.patience = _PATIENCE
     with ir.loop(launch.wave_count) as index:
         wave = _wave(workgroup, launch, index.to(u32))
         wave.workgroup, wave.index, wave.resume = workgroup.pointer, index.to(u32), launch.entry
         wave.scratch = workgroup.scratch + index * launch.wave_scratch_bytes.to(ir.i64)
         wave.status, wave.barrier_round = WaveStatus.READY, 0
+        wave.joined_barrier = wave.cluster_waits = 0
         launch.start_wave.call(Pointer, wave.pointer, launch.entry)
 
 

@@ -4,7 +4,7 @@ from enum import IntEnum, auto
 
 from lanewise.engines.faults import FaultRecord
 from lanewise.ir import Array, Field, Pointer, Struct, u32, u64
-from lanewise.isa.instruction import SCALAR_REGISTER_COUNT
+from lanewise.isa.instruction import NAMED_BARRIERS, SCALAR_REGISTER_COUNT
 from lanewise.isa.wave import TEMPORARY_COUNT, VECTOR_REGISTER_COUNT
 
 OPERAND_SLOTS = 10
@@ -32,6 +32,7 @@ class WaveStatus(IntEnum):
     READY = 0
     PAUSED = auto()
     AT_BARRIER = auto()
+    AT_NAMED_BARRIER = auto()
     ENDED = auto()
     FAULTED = auto()
 
@@ -47,6 +48,9 @@ class WaveState(Struct):
     scc = Field(u32)
     barrier_round = Field(u32)
     """The round in which it last signalled."""
+    joined_barrier = Field(u32)
+    named_barrier_opened = Field(u32)
+    cluster_waits = Field(u32)
     scalars = Array(u32, ZERO_INDEX + LONGEST_OPERAND_DWORDS)
 
 
@@ -91,6 +95,10 @@ class LaunchState(Struct):
     workgroup_count = Field(u64)
     grid = Array(u32, 3)
     block = Array(u32, 3)
+    cluster = Array(u32, 3)
+    named_barrier_count = Field(u32)
+    cluster_signals = Field(Pointer)
+    """A count for each workgroup, or null if the launch has no clusters."""
     wave_count = Field(u32)
     wave_bytes = Field(u32)
     lds_bytes = Field(u32)
@@ -116,6 +124,8 @@ class WorkgroupState(Struct):
     turn = Field(u32)
     signalled_waves = Field(u32)
     barrier_round = Field(u32)
+    named_barriers = Array(u32, 2 * (NAMED_BARRIERS + 1))
+    """The members and the signals of each."""
     patience = Field(u64)
     finished_workgroups = Field(u64)
     steps_run = Field(u64)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from lanewise import ir
-from lanewise.engines.cpu import accesses, barrier
+from lanewise.engines.cpu import accesses, barrier, named_barriers
 from lanewise.engines.cpu.lanes import LaneLoop
 from lanewise.engines.cpu.observer import Observer, Site
 from lanewise.engines.cpu.state import (
@@ -19,7 +19,7 @@ from lanewise.engines.faults import Fault, FaultRecord
 from lanewise.engines.grouping import GroupingWave
 from lanewise.ir import Bool, Pointer, i32, i64, select, u32, u64
 from lanewise.isa.instruction import VCC_INDEX, Instruction, Operand
-from lanewise.isa.wave import VECTOR_REGISTER_COUNT, Lanes
+from lanewise.isa.wave import VECTOR_REGISTER_COUNT, BarrierCounts, Lanes, require_shift
 from lanewise.targets import Target
 
 if TYPE_CHECKING:
@@ -128,6 +128,7 @@ class CpuWave(GroupingWave):
 
     def register_row(self, register: Operand, dword: int = 0, shift: u32 | None = None) -> Pointer:
         """Where lane 0 of a vector register is."""
+        require_shift(register, shift)
         index = self._index(register)
         if shift is not None:
             index = (index + shift.to(i64)).min(VECTOR_REGISTER_COUNT)
@@ -184,6 +185,8 @@ class CpuWave(GroupingWave):
     def end(self) -> None:
         self.flush()
         barrier.leave(self.workgroup, self.state)
+        if self.target.has_clusters:
+            named_barriers.leave_cluster(self.workgroup, self.launch)
         self._stop(WaveStatus.ENDED)
 
     def signal_barrier(self) -> None:
@@ -193,6 +196,52 @@ class CpuWave(GroupingWave):
     def wait_at_barrier(self) -> None:
         self.flush()
         self._stop(WaveStatus.AT_BARRIER)
+
+    def repeat(self, count: u32) -> Iterator[u32]:
+        self.flush()
+        with ir.loop(count, unroll=False) as turn:
+            yield turn.to(u32)
+            self.flush()
+
+    def barrier_counts(self, named: u32 | None = None) -> BarrierCounts:
+        if named is None:
+            return BarrierCounts(self.workgroup.live_waves, self.workgroup.signalled_waves)
+        self.refuse_if(named > self.launch.named_barrier_count)
+        return named_barriers.counts(self.workgroup, named)
+
+    def set_barrier_counts(self, named: u32, counts: BarrierCounts) -> None:
+        self.flush()
+        named_barriers.set_counts(self.workgroup, self.launch, named, counts)
+
+    def join_barrier(self, named: u32) -> u32:
+        before = self.state.joined_barrier
+        self.state.joined_barrier, self.state.named_barrier_opened = named, 0
+        return before
+
+    def named_barrier_count(self) -> u32:
+        return self.launch.named_barrier_count
+
+    def wait_at_named_barrier(self) -> None:
+        self.flush()
+        is_open = (self.state.named_barrier_opened != 0) | (self.state.joined_barrier == 0)
+        self._retry_unless(is_open, WaveStatus.AT_NAMED_BARRIER)
+        self.state.named_barrier_opened = 0
+
+    def signal_cluster_barrier(self) -> None:
+        self.flush()
+        named_barriers.signal_cluster(self.workgroup, self.launch)
+
+    def wait_at_cluster_barrier(self) -> None:
+        self.flush()
+        self._retry_unless(
+            named_barriers.cluster_is_open(self.workgroup, self.launch, self.state), WaveStatus.PAUSED
+        )
+        self.state.cluster_waits += 1
+
+    def _retry_unless(self, ready: Bool, status: WaveStatus) -> None:
+        with ir.when(~ready):
+            self.state.status, self.state.resume = status, self.step.pointer
+            ir.leave(Pointer(0))
 
     def fence(self) -> None:
         self.flush()

@@ -89,6 +89,7 @@ class CudaWave(GroupingWave):
     def prepare(self, instruction: Instruction) -> None:
         effects = self._analysis.effects[instruction]
         touched = effects.reads | effects.writes
+        self._exec_is_full &= not instruction.skippable
         if effects.matrix:
             kept = {self._analysis.tile(instruction, role) for role in ("dst", "src2")}
             factors = registers_of(instruction.operands["src0"]) | registers_of(instruction.operands["src1"])
@@ -145,7 +146,8 @@ class CudaWave(GroupingWave):
     def registers_above(self, index: int) -> range:
         descriptor = self._kernel.descriptor
         agprs = descriptor.vgpr_count - descriptor.accum_offset
-        return range(index + 1, descriptor.accum_offset if index < AGPR0_INDEX else AGPR0_INDEX + agprs)
+        is_agpr = agprs and index >= AGPR0_INDEX
+        return range(index + 1, AGPR0_INDEX + agprs if is_agpr else descriptor.accum_offset)
 
     def _get(self, first: int, count: int) -> list[u32]:
         return [self.vector(first + dword, slot).value for dword in range(count) for slot in self._map.slots]

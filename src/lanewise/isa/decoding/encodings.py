@@ -7,10 +7,10 @@ Each string is one dword, from its high bit down. Bare digits are the bits that 
 
 from collections.abc import Mapping
 
-from lanewise.errors import UnsupportedError
-from lanewise.targets import GFX942, GFX950, GFX1100, GFX1201, Target
+from lanewise.targets import GFX942, GFX950, GFX1100, GFX1201, GFX1250, Target
 
 LITERAL_CODE = 255
+WIDE_LITERAL_CODE = 254
 VGPR0_CODE = 256
 
 
@@ -107,6 +107,20 @@ _GFX12 = _RDNA | {
     "image":  Layout("110100 _:4 op:8 _:14", "_:32", "_:32"),
     "sample": Layout("111001 _:4 op:8 _:14", "_:32", "_:32"),
 }
+_GFX1250 = _COMMON | {
+    "vop3p":  Layout(f"11001100 {_VOP3P[0].replace('op:7', 'op:8')}", _VOP3P[1]),
+    "vopd3":  Layout("11001111 x_op:6 op:6 _:3 x_src0:9", "x_vsrc2:8 x_vsrc1:8 _ neg:3 x_neg:3 src0:9",
+                     "vdst:8 vsrc2:8 vsrc1:8 x_vdst:8"),
+    **{name: _RDNA[name] for name in ("vop3", "vopd", "ds")},
+    "smem":   Layout("111101 _ th:2 scope:2 nv _ op:6 sdata:7 sbase:6", "soffset:7 scale_offset offset:24"),
+    **{name: Layout(f"111011 {bits} _:2 op:8 _:6 nv saddr:7",
+                    "_ vdata:8 th:3 scope:2 sve scale_offset _:8 vdst:8", "offset:24 vaddr:8")
+       for name, bits in _SEGMENTS.items()},
+    "mubuf":  Layout("110001 _:3 tfe op:8 _:6 nv soffset:7", *_GFX12_BUFFER),
+    # The image format. Its `dmask`, `dim` and `address4` mean nothing here.
+    "tensor": Layout("110100 dmask:4 op:8 _:6 nv _:4 dim:3", "address4:8 _ th:3 scope:2 _:18",
+                     "group3:8 group2:8 group1:8 group0:8"),
+}
 
 # These follow a vector ALU instruction whose src0 holds their code.
 DPP = Layout("row_mask:4 bank_mask:4 abs1 neg1 abs0 neg0 bound_ctrl fi _ dpp_ctrl:9 src0:8")
@@ -120,18 +134,14 @@ MFMA = Layout("_:16 acc_cd _:15", "_:3 acc_b acc_a _:27")
 # fmt: on
 
 # Where two formats match an instruction, it has the earlier one.
-_ENCODINGS = {GFX942: _GFX9, GFX950: _GFX9, GFX1100: _GFX11, GFX1201: _GFX12}
-DECODED_TARGETS = tuple(_ENCODINGS)
+_ENCODINGS = {GFX942: _GFX9, GFX950: _GFX9, GFX1100: _GFX11, GFX1201: _GFX12, GFX1250: _GFX1250}
+DUAL_ENCODINGS = frozenset({"vopd", "vopd3"})
 GRAPHICS_ENCODINGS = frozenset({"vinterp", "ldsdir", "export", "image", "sample"})
 # Fields that count registers in pairs or fours.
 FIELD_SCALES = {"sbase": 2, "srsrc": 4}
 
 
 def encodings(target: Target) -> Mapping[str, Layout]:
-    if target not in _ENCODINGS:
-        raise UnsupportedError(
-            f"Instructions of {target} cannot be decoded. Those of {', '.join(map(str, _ENCODINGS))} can."
-        )
     return _ENCODINGS[target]
 
 

@@ -21,6 +21,13 @@ _HINTS = {
     "STORE": {1: "NT", 2: "HT", 3: "WB", 4: "NT_RT", 5: "RT_NT", 6: "NT_HT", 7: "NT_WB"},
     "ATOMIC": {1: "RETURN", 2: "NT", 3: "NT_RETURN", 4: "CASCADE_RT", 6: "CASCADE_NT"},
 }
+_MATRIX_FIELDS = {
+    "fmt": tuple(f"MATRIX_FMT_{name}" for name in ("FP8", "BF8", "FP6", "BF6", "FP4")),
+    "scale": ("MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"),
+    "scale_fmt": tuple(f"MATRIX_SCALE_FMT_{name}" for name in ("E8", "E5M3", "E4M3")),
+}
+NAMED_VALUES = {f"matrix_{side}_{field}": names for field, names in _MATRIX_FIELDS.items() for side in "ab"}
+"""Modifiers whose values are written as words."""
 
 
 def spell(instruction: Instruction, slot: Slot, generation: int) -> str:

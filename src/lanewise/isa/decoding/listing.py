@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from lanewise.errors import CodeObjectError
 from lanewise.isa.code_object import CodeObject
 from lanewise.isa.decoding.decoder import decode
-from lanewise.isa.decoding.encodings import encodings
 from lanewise.isa.decoding.syntax import text
 
 _TEXT_COLUMNS = 72
@@ -16,7 +15,6 @@ _PADDING = ("s_nop 0", "s_code_end", "v_illegal", "v_cndmask_b32_e32 v0, s0, v0,
 def disassemble(code_object: CodeObject) -> Iterator[str]:
     """Each function under its name, and each instruction with its address and its dwords."""
     target = code_object.target
-    encodings(target)
     kernels = [code_object.kernel(name) for name in code_object.kernel_names]
     wave_sizes = {kernel.name: kernel.wave_size for kernel in kernels}
     usual_wave_size = kernels[0].wave_size if kernels else target.wave_size
@@ -39,7 +37,8 @@ def _function(code_object: CodeObject, start: int, stop: int, wave_size: int) ->
     while address + 4 <= stop:
         try:
             instruction = decode(code, address, target, wave_size)
-            lines[address] = (text(instruction, target, wave_size), instruction.size, instruction.destination)
+            label = None if instruction.encoding == "sop1" else instruction.destination
+            lines[address] = (text(instruction, target, wave_size), instruction.size, label)
         except CodeObjectError:
             lines[address] = (f".long {int.from_bytes(code[address : address + 4], 'little'):#010x}", 4, None)
         address += lines[address][1]

@@ -1,12 +1,12 @@
-"""The operands of scalar memory, LDS, flat, global, scratch and buffer instructions."""
+"""The operands of scalar memory, LDS, flat, global, scratch, buffer and tensor instructions."""
 
 from lanewise.isa.decoding import operands
 from lanewise.isa.decoding.draft import Draft
 from lanewise.isa.decoding.encodings import FIELD_SCALES
 from lanewise.isa.decoding.tables import Slot
-from lanewise.isa.instruction import M0_INDEX
+from lanewise.isa.instruction import M0_INDEX, SCALAR_REGISTER_COUNT
 
-CACHE_FIELDS = ("glc", "slc", "dlc", "sc0", "nt", "sc1", "th", "scope")
+CACHE_FIELDS = ("glc", "slc", "dlc", "sc0", "nt", "sc1", "th", "scope", "nv")
 # gfx11 and later write `null` there, whose code was gfx9's m0.
 _NO_SCALAR_CODES = {9: (127,), 11: (M0_INDEX, 127), 12: (M0_INDEX, 127)}
 
@@ -48,7 +48,7 @@ def read_flat(draft: Draft) -> None:
     encoding = row.form.encoding
     has_saddr = fields["saddr"] not in _NO_SCALAR_CODES[draft.generation]
     for slot in row.form.slots:
-        if slot.role == "vaddr" and encoding == "global" and not has_saddr:
+        if slot.role == "vaddr" and encoding != "scratch" and not has_saddr:
             _read_register(draft, slot._replace(dwords=2))
         elif not (
             (slot.role == "saddr" and not has_saddr)
@@ -79,10 +79,20 @@ def read_buffer(draft: Draft) -> None:
     _finish(draft, _signed_offset(draft) if draft.generation >= 12 else fields["offset"])
 
 
+def read_tensor(draft: Draft) -> None:
+    for slot in draft.row.form.slots:
+        code = draft.fields[slot.field]
+        if code >= SCALAR_REGISTER_COUNT:
+            raise operands.InvalidError(f"{slot.role} must be scalar registers")
+        _read_register(draft, slot)
+    _keep_cache_fields(draft)
+
+
 def _read_register(draft: Draft, slot: Slot) -> None:
     code = draft.fields[slot.field] * FIELD_SCALES.get(slot.field, 1)
     if slot.files == "v":
-        operand = operands.vector(code, slot.dwords, slot.role != "vaddr" and bool(draft.fields.get("acc")))
+        accumulator = slot.role != "vaddr" and bool(draft.fields.get("acc"))
+        operand = operands.vector(code, slot.dwords, draft.target, accumulator)
     else:
         operand = draft.source(code, slot)
     draft.operands[slot.role] = operand
@@ -97,12 +107,16 @@ def _returns(draft: Draft) -> bool:
     return bool(fields.get("glc") or fields.get("sc0") or fields.get("th", 0) & 1)
 
 
-def _finish(draft: Draft, offset: int) -> None:
-    found, fields = draft.operands, draft.fields
-    found["offset"] = operands.constant(offset)
+def _keep_cache_fields(draft: Draft) -> None:
     for name in CACHE_FIELDS:
-        if fields.get(name):
-            draft.modifiers[name] = fields[name]
+        draft.keep(name, draft.fields.get(name, 0))
+
+
+def _finish(draft: Draft, offset: int) -> None:
+    found = draft.operands
+    found["offset"] = operands.constant(offset)
+    draft.keep("scale_offset", draft.fields.get("scale_offset", 0))
+    _keep_cache_fields(draft)
     if draft.row.is_atomic and "dst" not in found and _returns(draft):
         data = found["data"]
         found["dst"] = data._replace(dwords=data.dwords // 2) if "cmpswap" in draft.row.mnemonic else data

@@ -17,6 +17,7 @@ from lanewise.isa.instruction import (
     File,
     Operand,
 )
+from lanewise.targets import Target
 
 INLINE_INTEGERS = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
 INLINE_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 1 / math.tau), start=240))
@@ -29,6 +30,10 @@ APERTURES = {
     237: ("src_private_base", PRIVATE_APERTURE << 32),
     238: ("src_private_limit", PRIVATE_APERTURE << 32 | 0xFFFF_FFFF),
 }
+SCRATCH_BASES = {
+    230: ("src_flat_scratch_base_lo", PRIVATE_APERTURE << 32),
+    231: ("src_flat_scratch_base_hi", PRIVATE_APERTURE),
+}
 _CONDITION_CODES = frozenset(condition.value for condition in Condition)
 _SWAPPED_FROM_GFX11 = {M0_INDEX: NULL_INDEX, NULL_INDEX: M0_INDEX}
 
@@ -38,8 +43,8 @@ class InvalidError(Exception):
 
 
 @cache
-def vector(number: int, dwords: int, accumulator: bool = False) -> Operand:
-    if number + dwords > AGPR0_INDEX:
+def vector(number: int, dwords: int, target: Target, accumulator: bool = False) -> Operand:
+    if number + dwords > target.addressable_vgprs:
         raise InvalidError(f"{dwords} registers from v{number} run past the last one")
     return Operand(File.VECTOR, number + AGPR0_INDEX * accumulator, dwords)
 
@@ -58,16 +63,16 @@ def scalar(code: int, dwords: int, generation: int) -> Operand:
 
 
 @cache
-def source(code: int, slot: Slot, generation: int) -> Operand:
+def source(code: int, slot: Slot, target: Target) -> Operand:
     """Any source but a literal. A 16-bit constant still has 32 bits, of which a part may be picked."""
     if code >= VGPR0_CODE:
         if "v" not in slot.files and "a" not in slot.files:
             raise InvalidError(f"{slot.role} cannot be a VGPR")
-        return vector(code - VGPR0_CODE, slot.dwords, slot.files == "a")
+        return vector(code - VGPR0_CODE, slot.dwords, target, slot.files == "a")
     if "s" not in slot.files and (code < SCALAR_REGISTER_COUNT or "c" not in slot.files):
         raise InvalidError(f"{slot.role} must be a vector register")
     if code < SCALAR_REGISTER_COUNT:
-        return scalar(code, slot.dwords, generation)
+        return scalar(code, slot.dwords, target.generation)
     if code in _CONDITION_CODES:
         return Operand(File.CONDITION, code, slot.dwords)
     # A matrix instruction's constant is one element, which stands for all.
@@ -79,6 +84,8 @@ def source(code: int, slot: Slot, generation: int) -> Operand:
         return constant(float_bits(code, slot.element), dwords)
     if code in APERTURES:
         return constant(APERTURES[code][1], dwords)
+    if code in SCRATCH_BASES and target.wide_addressing:
+        return constant(SCRATCH_BASES[code][1], dwords)
     raise InvalidError(f"no source has the code {code}")
 
 

@@ -15,4 +15,7 @@ def read(draft: Draft) -> None:
             operand = operands.constant(operands.signed(code, 16) if slot.element == "signed" else code)
         else:
             operand = draft.source(code, slot)
+        if "barrier" in draft.row.mnemonic and slot.role == "src0":
+            # Which kind of barrier it is must be known before it runs, as it is for s_barrier_wait.
+            draft.keep("simm16", operand.value & 0xFFFF)
         draft.operands[slot.role] = operands.low_half(operand) if slot.half else operand

@@ -14,6 +14,7 @@ from lanewise.isa.decoding.memory import CACHE_FIELDS
 from lanewise.isa.decoding.tables import Form, Slot, Table, table
 from lanewise.isa.instruction import (
     AGPR0_INDEX,
+    BANK_VGPRS,
     EXEC_INDEX,
     M0_INDEX,
     NULL_INDEX,
@@ -34,8 +35,9 @@ _SDWA_UNUSED = ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE")
 _LISTS = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "neg")
 # The assembler wants modifiers in this order.
 _MODIFIER_ORDER = (
-    *("bitop3", "byte_sel", "op_sel", "op_sel_hi", "index_key", "cbsz", "abid", "blgp"),
-    *("neg", "neg_lo", "neg_hi", "bound_ctrl", "fi"),
+    *("bitop3", "op_sel", "byte_sel", "op_sel_hi", "index_key", "cbsz", "abid", "blgp"),
+    *immediates.NAMED_VALUES,
+    *("matrix_a_reuse", "matrix_b_reuse", "scale_sel", "neg", "neg_lo", "neg_hi", "bound_ctrl", "fi"),
 )
 
 
@@ -47,7 +49,7 @@ def text(instruction: Instruction, target: Target, wave_size: int) -> str:
         return f".long {', '.join(dwords)} ; {instruction.mnemonic}"
     if instruction.pair:
         second = _line(instruction.pair, _draft(rows, bits))
-        return f"{_line(instruction, first_half(rows, bits))} :: {second}"
+        return f"{_line(instruction, first_half(rows, instruction.encoding, bits))} :: {second}"
     if "scale_a" in instruction.operands:
         return _scaled_line(instruction, _draft(rows, bits), _draft(rows, bits >> SCALE_PREFIX_BITS))
     return _line(instruction, _draft(rows, bits))
@@ -56,9 +58,11 @@ def text(instruction: Instruction, target: Target, wave_size: int) -> str:
 def register_name(operand: Operand, generation: int) -> str:
     index, dwords = operand.index, operand.dwords
     if operand.file is File.VECTOR:
-        return (
-            _range("a", index - AGPR0_INDEX, dwords) if index >= AGPR0_INDEX else _range("v", index, dwords)
-        )
+        if index < AGPR0_INDEX:
+            return _range("v", index, dwords)
+        if generation == 9:
+            return _range("a", index - AGPR0_INDEX, dwords)
+        return f"{_range('v', index % BANK_VGPRS, dwords)} /*{_range('v', index, dwords)}*/"
     if index in (M0_INDEX, NULL_INDEX):
         return "m0" if index == M0_INDEX else "null"
     pair = (_GFX9_PAIRS if generation == 9 else _PAIRS).get(index & ~1)
@@ -75,7 +79,7 @@ def _draft(rows: Table, bits: int) -> Draft:
     row = rows.row_of(bits)
     if row is None:
         raise UsageError(f"The instruction was not decoded for {rows.target}.")
-    return Draft(row, bits, rows.target.generation)
+    return Draft(row, bits, rows.target)
 
 
 def _join(name: str, shown: list[str], modifiers: list[str]) -> str:
@@ -95,6 +99,11 @@ def _line(instruction: Instruction, draft: Draft) -> str:
             for slot in by_field.values()
         ]
         return _join(instruction.mnemonic, shown, [])
+    if encoding == "tensor":
+        groups = [register_name(operand, draft.generation) for operand in instruction.operands.values()]
+        return _join(
+            instruction.mnemonic, groups[: 2 if groups[2:] == ["null"] * 2 else 4], [*_cache(instruction)]
+        )
     return _scalar_memory_line(instruction, draft) if encoding == "smem" else _memory_line(instruction, draft)
 
 
@@ -113,8 +122,10 @@ def _operand(operand: Operand, slot: Slot, draft: Draft) -> str:
         if slot.element == "f16twice" and draft.row.mnemonic.startswith("v_pk_"):
             return f"{operand.value:#x}"
         return immediates.spell_float(code, slot.element)
-    if code in operands.APERTURES:
-        return operands.APERTURES[code][0]
+    if named := operands.APERTURES.get(code) or operands.SCRATCH_BASES.get(code):
+        return named[0]
+    if code == formats.WIDE_LITERAL_CODE or (slot.field == "literal" and slot.dwords == 2):
+        return f"lit64({operand.value:#x})"
     value = draft.next_dword()
     shown = f"{value:#x}"
     if slot.element == "f64" and (operand.neg or operand.abs):
@@ -136,14 +147,17 @@ def _inline_values(element: str) -> frozenset[int]:
 def _vector_line(instruction: Instruction, draft: Draft) -> str:
     form, modifiers = draft.row.form, instruction.modifiers
     name = draft.row.spelling
-    if form.encoding == "vop3" and not form.slots:
-        name = f"{instruction.mnemonic}_e64"
-    elif "sdwa" in modifiers:
+    has_short_twin = not form.slots or name.startswith(("v_cvt_pk_f16_fp8", "v_cvt_pk_f16_bf8"))
+    if "sdwa" in modifiers:
         name = f"{instruction.mnemonic}_sdwa"
     elif "dpp" in modifiers or "dpp8" in modifiers:
         name = instruction.mnemonic + ("_e64_dpp" if form.encoding in ("vop3", "vop3p") else "_dpp")
+    elif form.encoding == "vop3" and has_short_twin:
+        name = f"{instruction.mnemonic}_e64"
     slots = [slot for slot in form.slots if (form.encoding, slot.field) != ("vopd", "vcc")]
     tail = [*_selects(form, draft.bits, instruction.mnemonic), "clamp" * instruction.modifier("clamp")]
+    if form.encoding == "vopd3" and instruction.modifier("bitop3"):
+        tail.append(f"bitop3:{instruction.modifier('bitop3'):#x}")
     tail += [_OUTPUT_MODIFIERS[instruction.modifier("omod")], *_extension(instruction, draft)]
     return _join(name, [_vector_operand(instruction, slot, draft) for slot in slots], tail)
 
@@ -152,6 +166,10 @@ def _scaled_line(instruction: Instruction, prefix: Draft, draft: Draft) -> str:
     shown = [_vector_operand(instruction, slot, draft) for slot in draft.row.form.slots]
     for role, slot in zip(("scale_a", "scale_b"), prefix.row.form.slots, strict=True):
         shown.append(_operand(instruction.operands[role], slot, prefix))
+    if "op_sel" not in prefix.row.form.modifiers:
+        both = [*_selects(draft.row.form, draft.bits, ""), *_selects(prefix.row.form, prefix.bits, "")]
+        order = sorted(both, key=lambda word: _MODIFIER_ORDER.index(word.partition(":")[0]))
+        return _join(instruction.mnemonic, shown, list(dict.fromkeys(order)))
     selects = [(name, instruction.modifier(name)) for name in ("op_sel", "op_sel_hi")]
     tail = [f"{name}:[{value & 1},{value >> 1},0]" for name, value in selects if value or name == "op_sel_hi"]
     return _join(instruction.mnemonic, shown, [*tail, *_selects(draft.row.form, draft.bits, "")])
@@ -185,7 +203,12 @@ def _selects(form: Form, bits: int, mnemonic: str) -> Iterator[str]:
                 continue
             if name == "op_sel" and form.modifiers[name][2:3] == (None,):
                 value |= value >> 1 & 4  # An accumulator is listed twice, as src2 and as dst.
-            if name in _LISTS:
+            if name in immediates.NAMED_VALUES:
+                words = immediates.NAMED_VALUES[name]
+                yield f"{name}:{words[value] if value < len(words) else value}"
+            elif name.endswith("_reuse"):
+                yield name
+            elif name in _LISTS:
                 places = len(form.slots) - 1 if form.encoding == "vop3p" and name[0] == "n" else places
                 yield f"{name}:[{','.join(str(value >> place & 1) for place in range(places))}]"
             else:
@@ -232,7 +255,7 @@ def _memory_line(instruction: Instruction, draft: Draft) -> str:
     shown = [
         _operand(found[slot.role], slot, draft) if slot.role in found else "off"
         for slot in draft.row.form.slots
-        if slot.role in found or slot.role != "dst"
+        if slot.role in found or (slot.role != "dst" and instruction.encoding != "flat")
     ]
     offset = operands.signed(found["offset"].value, 32) or value("pattern")
     offsets = (
@@ -247,6 +270,7 @@ def _memory_line(instruction: Instruction, draft: Draft) -> str:
 
 
 def _cache(instruction: Instruction) -> Iterator[str]:
+    yield "scale_offset" * instruction.modifier("scale_offset")
     for name in CACHE_FIELDS:
         if instruction.modifier(name):
             yield immediates.spell_policy(instruction, name) if name in ("th", "scope") else name

@@ -6,14 +6,14 @@ from lanewise.isa.instruction import Flow, Unit
 
 _FLOWS = (
     (Flow.JUMP, re.compile("s_branch")),
-    (Flow.INDIRECT, re.compile("s_(setpc|rfe|cbranch_join|cbranch_g_fork)")),
+    (Flow.INDIRECT, re.compile("s_(set_?pc|add_pc|rfe|cbranch_join|cbranch_g_fork)")),
     (Flow.BRANCH, re.compile("s_(cbranch|subvector_loop)")),
-    (Flow.CALL, re.compile("s_(call|swappc)")),
+    (Flow.CALL, re.compile("s_(call|swap_?pc)")),
     (Flow.END, re.compile("s_(endpgm|code_end)")),
 )
-_CONTROL = re.compile("s_(wait|barrier|sendmsg|sleep|version)")
+_CONTROL = re.compile("s_(wait|barrier|get_barrier|wakeup|sendmsg|sleep|version)")
 _MATRIX = re.compile("v_(mfma|smfmac|wmma|swmmac)")
-_TRANSCENDENTAL = re.compile("v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos)_")
+_TRANSCENDENTAL = re.compile("v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_")
 _MEMORY_UNITS = {"smem": Unit.SCALAR_MEMORY, "ds": Unit.LDS, "ldsdir": Unit.LDS}
 _GFX9_COUNTERS = {"scalar": "lgkmcnt", "lds": "lgkmcnt", "load": "vmcnt", "store": "vmcnt"}
 _COUNTERS = {
@@ -21,7 +21,7 @@ _COUNTERS = {
     11: _GFX9_COUNTERS | {"store": "vscnt"},
     12: {"scalar": "kmcnt", "lds": "dscnt", "load": "loadcnt", "store": "storecnt"},
 }
-_UNCOUNTED = re.compile("s_(buffer_)?prefetch|buffer_gl._inv|ds_nop")
+_UNCOUNTED = re.compile("(s|s_buffer|global|flat)_prefetch|buffer_gl._inv|ds_nop")
 _MESSAGES = re.compile("s_(sendmsg|barrier_signal_isfirst|get_barrier_state)")
 
 
@@ -44,6 +44,10 @@ def counters(mnemonic: str, executor: Unit, generation: int, has_result: bool) -
     names = _COUNTERS[generation]
     if _UNCOUNTED.match(mnemonic):
         return ()
+    if "_async_" in mnemonic:
+        return ("asynccnt",)
+    if mnemonic.startswith("tensor_"):
+        return ("tensorcnt",)
     if executor is Unit.SCALAR_MEMORY or _MESSAGES.match(mnemonic):
         return (names["scalar"],)
     if executor is Unit.LDS:

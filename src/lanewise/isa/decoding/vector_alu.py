@@ -1,16 +1,16 @@
-"""The operands of VOP1, VOP2, VOPC, VOPD, VOP3 and VOP3P, with DPP and SDWA."""
+"""The operands of VOP1, VOP2, VOPC, VOPD, VOPD3, VOP3 and VOP3P, with DPP and SDWA."""
 
 from lanewise.isa.decoding import dpp, operands
 from lanewise.isa.decoding import encodings as formats
 from lanewise.isa.decoding.draft import Draft
-from lanewise.isa.decoding.encodings import LITERAL_CODE, VGPR0_CODE
+from lanewise.isa.decoding.encodings import LITERAL_CODE, VGPR0_CODE, WIDE_LITERAL_CODE
 from lanewise.isa.decoding.operands import InvalidError
 from lanewise.isa.decoding.tables import Slot
 from lanewise.isa.instruction import VCC_INDEX, File, Operand, Part
 
 LOW, HIGH = Part(0, 16), Part(16, 16)
 SDWA_PARTS = (Part(0, 8), Part(8, 8), Part(16, 8), Part(24, 8), LOW, HIGH, None)
-SOURCE_NUMBERS = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2}
+SOURCE_NUMBERS = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2, "vsrc2": 2}
 DESTINATION_SELECT = 8
 _HIGH_HALF_BIT = 128
 _EXTENSIONS = {
@@ -22,8 +22,10 @@ _EXTENSIONS = {
 # Their op_sel picks where two bytes go, which is part of what they mean.
 _OWN_DESTINATION_SELECT = ("v_cvt_pk_fp8_f32", "v_cvt_pk_bf8_f32")
 _PACKED_NAMES = {"negate": "neg_lo", "absolute": "neg_hi", "neg": "blgp"}
-# The dwords of an f8f6f4 operand, by the format in cbsz or blgp: fp8, bf8, fp6, bf6, fp4.
+# The dwords of an f8f6f4 operand in a wave64, by its format: fp8, bf8, fp6, bf6, fp4.
 _F8F6F4_DWORDS = (8, 8, 6, 6, 4)
+_FORMAT_MODIFIERS = {"src0": ("cbsz", "matrix_a_fmt"), "src1": ("blgp", "matrix_b_fmt")}
+_NEGATABLE_HALVES = ("f32", "f64", "cndmask_b32")
 
 
 def read_short(draft: Draft) -> None:
@@ -41,6 +43,19 @@ def read_short(draft: Draft) -> None:
         if extension and slot.field in SOURCE_NUMBERS:
             operand = _with_signs(operand, extension, SOURCE_NUMBERS[slot.field])
         draft.operands[slot.role] = operand
+
+
+def read_vopd3(draft: Draft) -> None:
+    """Either half."""
+    for slot in draft.row.form.slots:
+        operand = draft.source(_code(draft, slot), slot)
+        if slot.field in SOURCE_NUMBERS and draft.fields["neg"] >> SOURCE_NUMBERS[slot.field] & 1:
+            if slot.files == "s" or not draft.row.mnemonic.endswith(_NEGATABLE_HALVES):
+                raise InvalidError(f"{slot.role} of {draft.row.mnemonic} cannot be negated")
+            operand = operand._replace(neg=True)
+        draft.operands[slot.role] = operand
+    if "bitop2" in draft.row.mnemonic:
+        draft.keep("bitop3", draft.fields["vsrc2"])
 
 
 def read_vop3(draft: Draft) -> None:
@@ -80,22 +95,31 @@ def read_vop3p(draft: Draft) -> None:
         is_mixed = "_mix" in name and slot.field in SOURCE_NUMBERS
         if is_mixed and not draft.modifiers.get("op_sel_hi", 0) >> SOURCE_NUMBERS[slot.field] & 1:
             slot = slot._replace(element="b32")
-        draft.operands[slot.role] = draft.source(_code(draft, slot), slot)
+        operand = draft.source(_code(draft, slot), _sized_by_format(draft, slot))
+        if operand.file is File.SCALAR and slot.dwords == 2 and draft.generation >= 12 and "_pk_" in name:
+            # As LLVM notes, both halves of a packed f32 instruction then get the first SGPR.
+            for select in "op_sel", "op_sel_hi":
+                draft.keep(select, draft.modifiers.pop(select, 0) & ~(1 << SOURCE_NUMBERS[slot.field]))
+        draft.operands[slot.role] = operand
+
+
+def _sized_by_format(draft: Draft, slot: Slot) -> Slot:
+    if not draft.row.mnemonic.endswith("f8f6f4") or slot.role not in _FORMAT_MODIFIERS:
+        return slot
+    kind = sum(draft.modifiers.get(name, 0) for name in _FORMAT_MODIFIERS[slot.role])
+    if kind >= len(_F8F6F4_DWORDS):
+        raise InvalidError(f"no number format has the code {kind}")
+    return slot._replace(dwords=_F8F6F4_DWORDS[kind] * 64 // draft.target.wave_size)
 
 
 def _read_mfma(draft: Draft) -> None:
     moved = formats.MFMA.unpack(draft.bits)
     accumulates = {"dst": moved["acc_cd"], "src0": moved["acc_a"], "src1": moved["acc_b"]}
     for slot in draft.row.form.slots:
-        if draft.row.mnemonic.endswith("f8f6f4") and slot.role in ("src0", "src1"):
-            kind = draft.modifiers.get("cbsz" if slot.role == "src0" else "blgp", 0)
-            if kind >= len(_F8F6F4_DWORDS):
-                raise InvalidError(f"no number format has the code {kind}")
-            slot = slot._replace(dwords=_F8F6F4_DWORDS[kind])
-        operand = draft.source(_code(draft, slot), slot)
+        operand = draft.source(_code(draft, slot), _sized_by_format(draft, slot))
         # A sparse instruction's src2 holds indices, and is always a VGPR.
         if operand.file is File.VECTOR and accumulates.get(slot.role, "c" in slot.files and moved["acc_cd"]):
-            operand = operands.vector(operand.index, operand.dwords, True)
+            operand = operands.vector(operand.index, operand.dwords, draft.target, True)
         draft.operands[slot.role] = operand
 
 
@@ -104,7 +128,7 @@ def _code(draft: Draft, slot: Slot) -> int:
     if slot.field == "vcc":
         return VCC_INDEX
     if slot.field == "literal":
-        return LITERAL_CODE
+        return WIDE_LITERAL_CODE if slot.dwords == 2 else LITERAL_CODE
     code = draft.fields[slot.field]
     return code + VGPR0_CODE if slot.field[0] == "v" and slot.files != "s" else code
 

@@ -1,4 +1,4 @@
-"""Branches, calls, barriers, waits and cache control."""
+"""Branches, calls, waits and cache control."""
 
 from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool
@@ -78,25 +78,6 @@ def call_indirect(wave: Wave, instruction: Instruction) -> None:
 def call(wave: Wave, instruction: Instruction) -> None:
     get_pc(wave, instruction)
     wave.branch(Bool(True))
-
-
-@meaning("s_barrier")
-def barrier(wave: Wave, instruction: Instruction) -> None:
-    wave.signal_barrier()
-    wave.wait_at_barrier()
-
-
-@meaning("s_barrier_signal")
-def signal_barrier(wave: Wave, instruction: Instruction) -> None:
-    # Signals pair with waits, and `s_barrier_wait` refuses all but the workgroup's barrier.
-    wave.signal_barrier()
-
-
-@meaning("s_barrier_wait")
-def wait_at_barrier(wave: Wave, instruction: Instruction) -> None:
-    if instruction.modifier("simm16") & 0xFFFF != 0xFFFF:
-        raise UnsupportedError("Only the workgroup's barrier, -1, is implemented.")
-    wave.wait_at_barrier()
 
 
 @meaning("s_sleep", "s_sleep_var", "s_monitor_sleep")

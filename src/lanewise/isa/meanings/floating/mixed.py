@@ -60,6 +60,8 @@ def _dot(a: list[f32], b: list[f32], c: f32, target: Target, mode: Mode, *format
     if mode.fp16_overflow and formats[-1] is not F32:
         raise UnsupportedError("A dot product with a 16-bit result is not implemented with FP16_OVFL set.")
     total = dot(target, a, b, c, *formats)
+    if total is not None and formats[-1] is F32:
+        return total.view(u32)  # The rule's NaNs are the chip's, bit for bit.
     if total is None:  # Assumed: the fused multiply-adds that LLVM replaces with it.
         total = c
         for x, y in zip(a, b, strict=True):

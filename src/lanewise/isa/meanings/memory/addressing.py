@@ -6,12 +6,13 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
+from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, Int, i32, u32, u64
 from lanewise.isa.forms.operands import Source
 from lanewise.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE, Instruction
 from lanewise.isa.wave import M0, Access, Atomic, Lanes, Space, Wave
 
-CACHE_MODIFIERS = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope")
+CACHE_MODIFIERS = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope", "nv")
 _DEVICE_SCOPE = 2
 
 
@@ -42,6 +43,7 @@ class Addressing(ABC):
     def __init__(self, wave: Wave, instruction: Instruction) -> None:
         self._coherent = is_coherent(instruction)
         self._vaddr = instruction.operands.get("vaddr")
+        self._scales = bool(instruction.modifier("scale_offset"))
 
     @abstractmethod
     def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
@@ -76,20 +78,34 @@ class Addressing(ABC):
 
 
 class Global(Addressing):
+    modifiers = (*CACHE_MODIFIERS, "scale_offset")
+
     def __init__(self, wave: Wave, instruction: Instruction) -> None:
         super().__init__(wave, instruction)
         self._base = signed_offset(wave, instruction)
         if saddr := instruction.operands.get("saddr"):
             self._base += wave.read_wide(saddr)
         self._own = Source(wave, self._vaddr) if self._vaddr else None
+        self._signed = wave.target.wide_addressing
+        if self._scales and not (saddr and self._vaddr):
+            raise UnsupportedError("scale_offset is implemented only with a scalar base and a vector offset.")
 
-    def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
+    def offset(self, lanes: Lanes, size: int) -> u32 | u64:
+        """Each lane's distance from the base, for an access of `size` bytes."""
         offset = self._own(lanes) if self._own else 4 * lanes.id  # The `addtid` forms have no register.
         assert isinstance(offset, u32 | u64)
+        if self._signed and isinstance(offset, u32):
+            return offset.view(i32).to(u64) * (size if self._scales else 1)
+        return offset
+
+    def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
+        offset = self.offset(lanes, size)
         return [Piece(Access(Space.GLOBAL, offset, size, self._base + skip, coherent=self._coherent))]
 
 
 class Scratch(Addressing):
+    modifiers = Global.modifiers
+
     def __init__(self, wave: Wave, instruction: Instruction) -> None:
         super().__init__(wave, instruction)
         self._base = wave.read(instruction.operands["offset"])
@@ -98,22 +114,25 @@ class Scratch(Addressing):
 
     def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
         start = self._base + skip
-        return [Piece(Access(Space.SCRATCH, lanes.read(self._vaddr) + start if self._vaddr else start, size))]
+        if self._vaddr:
+            start += lanes.read(self._vaddr) * (size if self._scales else 1)
+        return [Piece(Access(Space.SCRATCH, start, size))]
 
 
-class Flat(Addressing):
-    """The register alone picks the space, before the offset is added."""
-
-    def __init__(self, wave: Wave, instruction: Instruction) -> None:
-        super().__init__(wave, instruction)
-        self._offset = signed_offset(wave, instruction)
+class Flat(Global):
+    """The register alone picks the space, before the offset is added. On gfx1250 the sum does."""
 
     def pieces(self, lanes: Lanes, size: int, skip: int) -> list[Piece]:
         assert self._vaddr
-        low, high = lanes.read(self._vaddr), lanes.read(self._vaddr, 1)
-        shared, private = high == SHARED_APERTURE, high == PRIVATE_APERTURE
-        offset = self._offset + skip
-        address, within = low.to(u64) | high.to(u64) << 32, low + offset.to(u32)
+        offset, own_scratch = self._base + skip, u32(PRIVATE_APERTURE)
+        if self._signed:
+            address, offset = self.offset(lanes, size).to(u64) + offset, u64(0)
+            low, high = address.to(u32), (address >> 32).to(u32)
+            own_scratch |= lanes.id << 20  # Another lane's scratch is an illegal address.
+        else:
+            low, high = lanes.read(self._vaddr), lanes.read(self._vaddr, 1)
+            address = low.to(u64) | high.to(u64) << 32
+        shared, private, within = high == SHARED_APERTURE, high == own_scratch, low + offset.to(u32)
         return [
             Piece(Access(Space.GLOBAL, address, size, offset, ~(shared | private), self._coherent)),
             Piece(Access(Space.LDS, within, size, valid=shared)),

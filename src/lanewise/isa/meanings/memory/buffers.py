@@ -8,7 +8,6 @@ gfx950's. A resource is known only at run time, so its rules come down to the nu
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, select, u32, u64
 from lanewise.isa.instruction import Instruction, Operand
 from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, Addressing, Piece
@@ -24,8 +23,6 @@ class Resource:
     """A buffer's descriptor, in four scalar registers."""
 
     def __init__(self, wave: Wave, registers: Operand) -> None:
-        if wave.target not in _LAYOUTS:
-            raise UnsupportedError(f"Buffer resources are not implemented for {wave.target}.")
         self._dwords = [wave.read(registers, dword) for dword in range(4)]
         self.base = self._dwords[0].to(u64) | self.field(32, 16).to(u64) << 32
         self.stride = self.field(48, 14)

@@ -9,6 +9,7 @@ from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, is_coherent
 from lanewise.isa.meanings.memory.buffers import Resource
 from lanewise.isa.meanings.memory.transfers import DWORDS, NARROW_LOADS, Shape
 from lanewise.isa.meanings.memory.updates import INTEGER, Operation
+from lanewise.isa.meanings.memory.wide_buffers import WideResource
 from lanewise.isa.wave import Access, Lanes, Space, Wave
 
 _LOADS = DWORDS | {("b256", "dwordx8"): Shape(32), ("b512", "dwordx16"): Shape(64)} | NARROW_LOADS
@@ -17,16 +18,19 @@ idle("s_atc_probe", "s_atc_probe_buffer", "s_dcache_discard", "s_dcache_discard_
 
 
 class _Place:
-    def __init__(self, wave: Wave, instruction: Instruction, alignment: int = 4) -> None:
-        allow_only(instruction, CACHE_MODIFIERS)
+    def __init__(self, wave: Wave, instruction: Instruction, size: int = 4) -> None:
+        is_buffer, alignment = instruction.mnemonic.startswith("s_buffer_"), min(size, 4)
+        allow_only(instruction, CACHE_MODIFIERS + ("scale_offset",) * (not is_buffer))
         operands = instruction.operands
         self.coherent = is_coherent(instruction)
         self._offset = signed_offset(wave, instruction)
         if "soffset" in operands:
-            self._offset += wave.read(operands["soffset"]).to(u64)
+            self._offset += wave.read(operands["soffset"]).to(u64) * (
+                size if instruction.modifier("scale_offset") else 1
+            )
         self.limit: u64 | None = None
-        if instruction.mnemonic.startswith("s_buffer_"):
-            resource = Resource(wave, operands["base"])
+        if is_buffer:
+            resource = (WideResource if wave.target.wide_addressing else Resource)(wave, operands["base"])
             self.limit = resource.records.to(u64) * resource.stride.max(1).to(u64)
             self._offset &= -alignment
             self.address = (resource.base & -alignment) + self._offset
@@ -45,7 +49,7 @@ def _declare_load(shape: Shape, *mnemonics: str) -> None:
     @meaning(*mnemonics)
     def load(wave: Wave, instruction: Instruction) -> None:
         unit = min(shape.size, 4)
-        place = _Place(wave, instruction, unit)
+        place = _Place(wave, instruction, shape.size)
         if place.limit is None:
             values = wave.load(place.address, shape.size, coherent=place.coherent)
         else:

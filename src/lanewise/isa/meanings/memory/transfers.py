@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lanewise.errors import UnsupportedError
 from lanewise.ir import i32, select, u32
 from lanewise.isa.forms import idle, meaning
 from lanewise.isa.forms.registry import allow_only
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.meanings.memory.addressing import Addressing, Flat, Global, Lds, Scratch, lds_address_in_m0
 from lanewise.isa.meanings.memory.buffers import Buffer
+from lanewise.isa.meanings.memory.wide_buffers import WideBuffer
 from lanewise.isa.wave import M0, Access, Lanes, Space, Wave
 
 _FAMILIES: dict[str, type[Addressing]] = {
@@ -18,7 +20,7 @@ _FAMILIES: dict[str, type[Addressing]] = {
     "buffer": Buffer,
 }
 
-idle("ds_nop", "global_prefetch_b8")
+idle("ds_nop", "global_prefetch_b8", "flat_prefetch_b8")
 
 
 class Shape(NamedTuple):
@@ -47,7 +49,11 @@ _HALF_LOADS = {("u8", "ubyte"): Shape(1), ("i8", "sbyte"): Shape(1, signed=True)
 def addressing(wave: Wave, instruction: Instruction, *modifiers: str) -> Addressing:
     """`modifiers` are those that the caller implements."""
     family = instruction.mnemonic.partition("_")[0]
-    kind = Lds if family == "ds" else _FAMILIES[family]
+    kind = Lds if family == "ds" else Global if family == "cluster" else _FAMILIES[family]
+    if instruction.mnemonic.endswith("_block") and instruction.modifier("scale_offset"):
+        raise UnsupportedError(f"{instruction.mnemonic} is not implemented with scale_offset.")
+    if family == "buffer" and wave.target.wide_addressing:
+        kind = WideBuffer
     allow_only(instruction, kind.modifiers + modifiers)
     return kind(wave, instruction)
 
@@ -117,6 +123,9 @@ for (_new, _old), _shape in _HALF_LOADS.items():
 for (_new, _old), _shape in _NARROW_STORES.items():
     _names = _in_every_family(f"store_d16_hi_{_new}", f"store_{_old}_d16_hi")
     _declare_store(_shape._replace(half=16), *_names, f"ds_store_{_new}_d16_hi", f"ds_write_{_new}_d16_hi")
+for _size in 4, 8, 16:
+    _stems = "cluster_load", "global_load_monitor", "flat_load_monitor"
+    _declare_load(Shape(_size), *(f"{stem}_b{8 * _size}" for stem in _stems))
 _declare_load(Shape(4), "global_load_addtid_b32", "ds_load_addtid_b32", "ds_read_addtid_b32")
 _declare_store(Shape(4), "global_store_addtid_b32", "ds_store_addtid_b32", "ds_write_addtid_b32")
 

@@ -31,6 +31,14 @@ def _across_alternate_quads(count: int, slot: int, lanes: Lanes) -> u32:
     return lanes.id & 16 | lanes.id >> 1 & 4 | slot % 4 + slot // 4 * 8
 
 
+def _across_alternate_eights(count: int, slot: int, lanes: Lanes) -> u32:
+    return lanes.id >> 1 & 8 | slot % 8 + slot // 8 * 16
+
+
+def _across_the_waves_quads(count: int, slot: int, lanes: Lanes) -> u32:
+    return lanes.id >> 2 & 4 | slot % 4 + slot // 4 * 8
+
+
 def _element(lanes: Lanes, register: Operand, start: u32) -> u32:
     """The 32 bits from bit `start` on."""
     dwords = [lanes.read(register, dword) for dword in range(register.dwords)]
@@ -79,3 +87,5 @@ _declare(12, 6, _across_rows, "ds_read_b96_tr_b6")
 _declare(16, 16, _across_eights, "global_load_tr_b128", "global_load_tr16_b128", "ds_load_tr16_b128")
 _declare(8, 8, _across_eights, "global_load_tr_b64", "global_load_tr8_b64")
 _declare(8, 8, _across_alternate_quads, "ds_load_tr8_b64")
+_declare(8, 4, _across_alternate_eights, "ds_load_tr4_b64", "global_load_tr4_b64")
+_declare(12, 6, _across_the_waves_quads, "ds_load_tr6_b96", "global_load_tr6_b96")
