@@ -85,7 +85,8 @@ def _describe(array: Any) -> dlpack.Description | None:
     itemsize = array.element_size()
     strides = tuple(stride * itemsize for stride in array.stride())
     name = str(array.dtype).removeprefix("torch.")
-    shape, device = tuple(array.shape), array.device.type
+    # The emulated device's tensors say "cuda", and their storage says where the bytes are.
+    shape, device = tuple(array.shape), array.untyped_storage().device.type
     return dlpack.Description(array.data_ptr(), shape, strides, itemsize, name, True, device, array)
 
 
