@@ -138,3 +138,7 @@ def test_a_bad_command_says_why_and_writes_nothing(arguments, message, capfd, pr
     assert hipcc.main(arguments.split()) == 2
     assert message in capfd.readouterr().err
     assert files() == before
+
+
+def test_every_pass_tells_a_program_to_leave_its_texture_code_out(run):
+    run("hipcc", "-fsyntax-only", "-Werror", "--offload-arch=gfx942,gfx1201", "no_images.hip")

@@ -28,3 +28,11 @@
 #define __HIP_ARCH_HAS_SYNC_THREAD_EXT__ 0
 #define __HIP_ARCH_HAS_SURFACE_FUNCS__ 0
 #define __HIP_ARCH_HAS_DYNAMIC_PARALLEL__ 0
+
+// clang says this for chips without textures, in the device pass alone. Here it holds for every pass and target.
+#ifndef __HIP_NO_IMAGE_SUPPORT
+#define __HIP_NO_IMAGE_SUPPORT 1
+#endif
+#ifndef __HIP_NO_IMAGE_SUPPORT__
+#define __HIP_NO_IMAGE_SUPPORT__ 1
+#endif
