@@ -2,10 +2,15 @@
 
 import dataclasses
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lanewise import ir
-from lanewise.engines.cpu.state import Step
+from lanewise.engines.cpu.state import OPERAND_SLOTS, ZERO_INDEX, Step, WaveState
 from lanewise.engines.cpu.wave import CpuWave, Variant
 from lanewise.engines.translation import translating
 from lanewise.ir import Pointer, u32
@@ -15,20 +20,39 @@ from lanewise.isa.instruction import NULL_INDEX, File, Instruction, Operand, Uni
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.startup import Start, start_wave
 
-_shared: dict[Hashable, ir.Library] = {}
+
+class _Shared:
+    """The handlers that all kernels of a variant have in common."""
+
+    def __init__(self) -> None:
+        self._by_shape: dict[Hashable, ir.Library] = {}
+        self._steps: WeakKeyDictionary[Instruction, bytes] = WeakKeyDictionary()
+
+    def step(self, variant: Variant, kernel: Kernel, instruction: Instruction) -> bytes:
+        original = instruction.original or instruction
+        if known := self._steps.get(original):
+            return known
+        slotted: list[Operand] = []
+        shape = () if is_idle(instruction) and not variant.observers else _shape(instruction, slotted)
+        if shape not in self._by_shape:
+            with translating(kernel, instruction):
+                self._by_shape[shape] = _compile_run(variant, [_template(instruction, [])])
+        unused = [0] * (OPERAND_SLOTS - len(slotted))
+        registers = [ZERO_INDEX if operand.file is File.CONSTANT else operand.index for operand in slotted]
+        constants = [operand.value for operand in slotted]
+        row = (self._by_shape[shape].address("handler"), 0, 0, 0, 0, registers + unused, constants + unused)
+        step = self._steps[original] = np.array(row, Step.dtype).tobytes()
+        return step
 
 
-def shared_handler(
-    variant: Variant, kernel: Kernel, instruction: Instruction
-) -> tuple[ir.Library, list[Operand]]:
-    """The handler for this instruction's shape, and the operands that its step must hold, in slot order."""
-    slotted: list[Operand] = []
-    shape = () if is_idle(instruction) and not variant.observers else _shape(instruction, slotted)
-    key = (shape, *variant[:-1], *map(type, variant.observers))
-    if key not in _shared:
-        with translating(kernel, instruction):
-            _shared[key] = _compile_run(variant, [_template(instruction, [])])
-    return _shared[key], slotted
+_shared: defaultdict[Hashable, _Shared] = defaultdict(_Shared)
+
+
+def unlinked_steps(variant: Variant, kernel: Kernel) -> NDArray[np.void]:
+    """A Step for each instruction, with only the handler for its shape and its operands filled in."""
+    shared = _shared[*variant[:-1], *map(type, variant.observers)]
+    steps = (shared.step(variant, kernel, instruction) for instruction in kernel.instructions)
+    return np.frombuffer(bytearray().join(steps), Step.dtype)
 
 
 def fused_handler(variant: Variant, instructions: Sequence[Instruction]) -> ir.Library:
@@ -52,6 +76,19 @@ def start_handler(variant: Variant, descriptor: Descriptor) -> ir.Library:
         )
 
     return _compile(variant, start)
+
+
+@functools.cache
+def end_turn() -> ir.Library:
+    """A handler for a step that stands for no instruction: it lets the workgroup's other waves run."""
+
+    def handler(state: Pointer, step: Pointer) -> Pointer:
+        WaveState(state).resume = Step(step).next
+        return Pointer(0)
+
+    module = ir.Module(ir.host_machine())
+    module.define(handler)
+    return ir.Library(module, ir.Effort.LIGHT)
 
 
 def _compile_run(variant: Variant, instructions: Sequence[Instruction]) -> ir.Library:
@@ -82,7 +119,8 @@ def _slotted(instruction: Instruction, operand: Operand, slotted: list[Operand])
         return operand  # A constant scale differs from a register with the same bits.
     slotted.append(operand)
     file = File.VECTOR if operand.file is File.VECTOR else File.SCALAR
-    return operand._replace(file=file, index=0, value=0, slot=len(slotted) - 1)
+    _, _, dwords, _, neg, absolute, sext, part, indexed, _ = operand  # Three times as quick as `_replace`.
+    return Operand(file, 0, dwords, 0, neg, absolute, sext, part, indexed, len(slotted) - 1)
 
 
 def _shape(instruction: Instruction, slotted: list[Operand]) -> Hashable:
@@ -90,7 +128,9 @@ def _shape(instruction: Instruction, slotted: list[Operand]) -> Hashable:
     return (
         instruction.mnemonic,
         instruction.encoding,
+        instruction.flow,
         instruction.mode,
+        instruction.skippable,
         *[(role, _slotted(instruction, operand, slotted)) for role, operand in instruction.operands.items()],
         *instruction.modifiers.items(),
         instruction.pair and _shape(instruction.pair, slotted),

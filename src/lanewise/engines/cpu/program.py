@@ -2,15 +2,17 @@
 
 import threading
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lanewise import ir
-from lanewise.engines.cpu.handlers import fused_handler, shared_handler, start_handler
-from lanewise.engines.cpu.state import OPERAND_SLOTS, ZERO_INDEX, Step
+from lanewise.engines.cpu.handlers import end_turn, fused_handler, start_handler, unlinked_steps
+from lanewise.engines.cpu.state import Step
 from lanewise.engines.cpu.wave import Variant
 from lanewise.isa.forms.registry import is_idle
-from lanewise.isa.instruction import File, Flow, Instruction, Unit
+from lanewise.isa.instruction import Flow, Instruction, Unit
 from lanewise.isa.kernel import Kernel
 
 _ALU_UNITS = (Unit.SALU, Unit.VALU, Unit.TRANSCENDENTAL)
@@ -23,66 +25,65 @@ class Program:
         """Raises UnsupportedError if any instruction that the kernel can reach is not implemented."""
         self._variant = variant
         self._instructions = kernel.instructions
-        self._index_at = {instruction.address: index for index, instruction in enumerate(self._instructions)}
+        self._blocks = kernel.blocks
         self._fused: list[ir.Library] = []
         self._fusing = threading.Lock()
-        self._steps = np.zeros(len(self._instructions), Step.dtype)
-        self._step_at = self._working_steps()
-        self._steps[:] = [self._step(kernel, index) for index in range(len(self._steps))]
+        self._turn_ends: list[NDArray[np.void]] = []
+        self._steps = unlinked_steps(variant, kernel)
+        step_at = self._link()
 
-        self.entry = self._step_at[kernel.entry]
+        self.entry = step_at[kernel.entry]
         self.start_wave = start_handler(variant._replace(observers=()), kernel.descriptor).address("handler")
         self.jump_steps = np.zeros(max(kernel.indirect_targets, default=0) // 4 + 1, np.uint64)
         for address in kernel.indirect_targets:
-            self.jump_steps[address // 4] = self._step_at.get(address, 0)
+            self.jump_steps[address // 4] = step_at.get(address, 0)
         self.heat = np.zeros(len(self._steps), np.uint32)
-        self._cold_runs = {run.start: run for run in self._runs(kernel)}
 
     def fuse(self, min_executions: int) -> None:
         """Other threads may be running the program meanwhile. They see each new handler when it is whole."""
         if not self._fusing.acquire(blocking=False):
             return
         try:
-            for start in self._cold_runs.keys() & np.flatnonzero(self.heat >= min_executions).tolist():
+            hot = np.flatnonzero(self.heat >= min_executions).tolist()
+            for start in self._cold_runs.keys() & hot if hot else ():
                 run = self._cold_runs.pop(start)
                 self._fused.append(fused_handler(self._variant, self._instructions[run.start : run.stop]))
                 self._steps["handler"][start] = self._fused[-1].address("handler")
         finally:
             self._fusing.release()
 
-    def _step(self, kernel: Kernel, index: int) -> tuple[object, ...]:
-        instruction = self._instructions[index]
-        handler, operands = shared_handler(self._variant, kernel, instruction)
-        unused = [0] * (OPERAND_SLOTS - len(operands))
-        following = instruction.address + instruction.size
-        return (
-            handler.address("handler"),
-            self._step_at.get(following, 0),
-            self._step_at.get(instruction.destination, 0),
-            following,
-            index,
-            [ZERO_INDEX if operand.file is File.CONSTANT else operand.index for operand in operands] + unused,
-            [operand.value for operand in operands] + unused,
-        )
+    @cached_property
+    def _cold_runs(self) -> dict[int, range]:
+        """Most kernels never get hot, so they are not searched."""
+        return {run.start: run for run in self._runs()}
 
-    def _working_steps(self) -> dict[int | None, int]:
-        """For each instruction's address, the first step from there on that does anything."""
-        steps: dict[int | None, int] = {}
-        first = self._steps.ctypes.data
-        for index, instruction in reversed(list(enumerate(self._instructions))):
-            own = first + index * Step.dtype.itemsize
+    def _link(self) -> dict[int | None, int]:
+        """Point each step at its successors. Returns, by address, the first step that does anything."""
+        instructions, steps = self._instructions, self._steps
+        following = [instruction.address + instruction.size for instruction in instructions]
+        first, step_bytes = steps.ctypes.data, steps.itemsize
+        step_at: dict[int | None, int] = {}
+        for index in reversed(range(len(steps))):
+            instruction, own = instructions[index], first + index * step_bytes
+            if _loads_into_lds(instruction):
+                self._turn_ends.append(
+                    Step.make(handler=end_turn().address("handler"), next=own, index=index)
+                )
+                own = self._turn_ends[-1].ctypes.data
             skip = self._is_skipped(instruction)
-            steps[instruction.address] = (
-                steps.get(instruction.address + instruction.size, own) if skip else own
-            )
-        return steps
+            step_at[instruction.address] = step_at.get(following[index], own) if skip else own
+        steps["index"], steps["next_address"] = np.arange(len(steps)), following
+        steps["next"] = [step_at.get(address, 0) for address in following]
+        steps["taken"] = [step_at.get(instruction.destination, 0) for instruction in instructions]
+        return step_at
 
     def _is_skipped(self, instruction: Instruction) -> bool:
         return is_idle(instruction) and not self._variant.observers
 
-    def _runs(self, kernel: Kernel) -> Iterator[range]:
+    def _runs(self) -> Iterator[range]:
         """Stretches of a block with only ALU instructions, and perhaps the branch that ends it."""
-        for block in kernel.blocks.values():
+        index_at = {instruction.address: index for index, instruction in enumerate(self._instructions)}
+        for block in self._blocks.values():
             working: list[int] = []
             for instruction in (*block.instructions, None):
                 if instruction and self._is_skipped(instruction):
@@ -93,7 +94,16 @@ class Program:
                         yield range(working[0], working[-1] + 1)
                     working = []
                 if instruction and fusable:
-                    working.append(self._index_at[instruction.address])
+                    working.append(index_at[instruction.address])
+
+
+def _loads_into_lds(instruction: Instruction) -> bool:
+    """A wave lets the others catch up before such a load.
+
+    On the chip its data lands hundreds of cycles later. Tuned kernels count on that, and start to refill a
+    tile while waves that are as far along still read it, with no barrier in between.
+    """
+    return "lds" in instruction.modifiers or "_to_lds" in instruction.mnemonic
 
 
 def _is_fusable(instruction: Instruction) -> bool:

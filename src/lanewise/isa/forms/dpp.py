@@ -3,6 +3,7 @@
 from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, Int, select, u32, u64
 from lanewise.isa.forms.kinds import join
+from lanewise.isa.forms.operands import without_indexing
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.wave import Lanes, Wave
 
@@ -30,7 +31,8 @@ class Dpp:
         self._instruction = instruction
         self._wave_size = wave.size
         self._active = LaneMask(wave.read_wide(wave.exec))
-        self._moved = wave.permute(instruction.operands["src0"], lambda lanes: self._source(lanes.id)[0])
+        source = without_indexing(wave, instruction.operands["src0"])
+        self._moved = wave.permute(source, lambda lanes: self._source(lanes.id)[0])
 
     def __call__(self, lanes: Lanes) -> Int:
         """src0's bits, which are zero where there is no lane to read."""

@@ -55,5 +55,16 @@ class Destination:
         return placed if self._unused == _SDWA_PAD else placed | self._old(lanes) & (field ^ 0xFFFF_FFFF)
 
 
+def without_indexing(wave: Wave, operand: Operand) -> Operand:
+    """The operand or, if M0 chooses its registers, a copy of those. It is for reads across lanes."""
+    if not operand.indexed:
+        return operand
+    source, copy = Source(wave, operand), wave.temporary(operand.dwords)
+    for lanes in wave.lanes(everyone=True):
+        for dword, value in enumerate(source.dwords(lanes)):
+            lanes.write(copy, value, dword)
+    return copy
+
+
 def _register_shift(wave: Wave, operand: Operand) -> u32 | None:
     return wave.read(M0) & 0xFF if operand.indexed and operand.file is File.VECTOR else None

@@ -4,8 +4,10 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 
 from lanewise.errors import UnsupportedError
+from lanewise.isa.forms.skippable import skipped_if_asked
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.wave import Wave
 
@@ -58,7 +60,8 @@ def meaning_of(mnemonic: str) -> Meaning:
 def execute(wave: Wave, instruction: Instruction) -> None:
     """Emit one instruction."""
     wave.begin(instruction)
-    meaning_of(instruction.mnemonic)(wave, instruction)
+    with skipped_if_asked(wave, instruction) if instruction.skippable else nullcontext():
+        meaning_of(instruction.mnemonic)(wave, instruction)
 
 
 def allow_only(instruction: Instruction, modifiers: Collection[str]) -> None:
