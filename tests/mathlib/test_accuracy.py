@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(
 )
 each_type = pytest.mark.parametrize("dtype", harness.SUFFIXES)
 SAMPLES = 2048
-FEW = ("pow", "tan", "erfc", "acos")
+FEW = ("pow", "tan", "erfc", "acos", "exp", "exp10")
 
 
 @functools.cache

@@ -14,10 +14,10 @@
   KERNEL(float, label##f, name##f(__VA_ARGS__), result) KERNEL(double, label, name(__VA_ARGS__), result)
 
 // Between them, these use each part of the library's wide arithmetic.
-BOTH(pow, x, y) BOTH(tan, x) BOTH(erfc, x) BOTH(acos, x) BOTH(fmod, x, y)
+BOTH(pow, x, y) BOTH(tan, x) BOTH(erfc, x) BOTH(acos, x) BOTH(fmod, x, y) BOTH(exp, x) BOTH(exp10, x)
 
 #ifndef FEW
-BOTH(exp, x) BOTH(exp2, x) BOTH(exp10, x) BOTH(expm1, x) BOTH(powi, x, int(y))
+BOTH(exp2, x) BOTH(expm1, x) BOTH(powi, x, int(y))
 BOTH(log, x) BOTH(log2, x) BOTH(log10, x) BOTH(log1p, x)
 BOTH(sinh, x) BOTH(cosh, x) BOTH(tanh, x) BOTH(asinh, x) BOTH(acosh, x) BOTH(atanh, x)
 BOTH(sin, x) BOTH(cos, x) BOTH(sinpi, x) BOTH(cospi, x) BOTH(asin, x) BOTH(atan, x) BOTH(atan2, x, y)

@@ -58,9 +58,19 @@ __lanewise_unary(__lanewise_redirect, double, , exp10)
 __lanewise_native_functions(__lanewise_define, double, )
 __lanewise_native_functions(__lanewise_define, float, f)
 __lanewise_native_functions(__lanewise_define_overload, float, f)
-__lanewise_exponentials(__lanewise_unary, __lanewise_define, float, f)
-__lanewise_exponentials(__lanewise_unary, __lanewise_define_overload, float, f)
-__lanewise_unary(__lanewise_define, float, f, exp10)
+__lanewise_native_exponentials(__lanewise_unary, __lanewise_define, float, f)
+__lanewise_native_exponentials(__lanewise_unary, __lanewise_define_overload, float, f)
+
+// 2^(x * (high + low)). LLVM's own expf loses some 40 ulps when -ffp-contract=fast fuses its steps.
+__lanewise_device float __lanewise_raise(float __x, float __high, float __low) {
+  const float __beyond_range = 128;
+  float __bounded = fminf(fmaxf(__x, -__beyond_range), __beyond_range), __whole = rintf(__bounded * __high);
+  float __fraction = fmaf(__bounded, __low, fmaf(__bounded, __high, -__whole));
+  return __x != __x ? __x : ldexpf(__builtin_amdgcn_exp2f(__fraction), int(__whole));
+}
+__lanewise_device float expf(float __x) { return __lanewise_raise(__x, 1.44269502f, 1.92596303e-8f); }
+__lanewise_device float exp10f(float __x) { return __lanewise_raise(__x, 3.32192802f, 7.05953695e-8f); }
+__lanewise_device float exp(float __x) { return expf(__x); }
 
 __lanewise_device float fdividef(float __x, float __y) { return __x / __y; }
 __lanewise_device long labs(long __x) { return __builtin_labs(__x); }

@@ -25,9 +25,9 @@
   row(f, scalbln, T, (T __x, long __n), (__x, __n))
 
 // Only the double forms of these, and of exp10, are in the library. The float forms have instructions.
-#define __lanewise_exponentials(each, ...)                                                                  \
-  each(__VA_ARGS__, exp) each(__VA_ARGS__, exp2) each(__VA_ARGS__, log) each(__VA_ARGS__, log2)             \
-  each(__VA_ARGS__, log10)
+#define __lanewise_native_exponentials(each, ...)                                                           \
+  each(__VA_ARGS__, exp2) each(__VA_ARGS__, log) each(__VA_ARGS__, log2) each(__VA_ARGS__, log10)
+#define __lanewise_exponentials(each, ...) each(__VA_ARGS__, exp) __lanewise_native_exponentials(each, __VA_ARGS__)
 
 #define __lanewise_extra_unary(each, ...)                                                                   \
   each(__VA_ARGS__, cospi) each(__VA_ARGS__, cyl_bessel_i0) each(__VA_ARGS__, cyl_bessel_i1)                \
