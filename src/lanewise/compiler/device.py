@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from lanewise import cache
-from lanewise.compiler import device_math, passes, portable, zig
+from lanewise.compiler import device_math, passes, portable, precompiled, zig
 from lanewise.compiler import headers as header_sets
 from lanewise.compiler.options import Options
 from lanewise.compiler.passes import TargetId
@@ -70,7 +70,7 @@ def compile_with_log(
     )
 
     def build(*included: str) -> tuple[Output, list[Path]]:
-        relocatable = passes.is_relocatable(parsed.arguments)
+        relocatable, built_in = passes.is_relocatable(parsed.arguments), [*_RUNTIME_HEADER, *included]
         with zig.scratch_folder() as scratch:
             main, output, dependencies = scratch / ".source", scratch / ".output", scratch / ".dependencies"
             main.write_bytes(_line_marker(Path(name).absolute()) + text + _uses(expressions))
@@ -79,7 +79,8 @@ def compile_with_log(
                 *_named_header_flags(named, scratch),
                 f"-iquote{Path(name).parent.absolute()}",
                 f"-cuid={key[:16]}" if relocatable else "-fuse-cuid=none",
-                *passes.device_flags(parsed.target, [*_RUNTIME_HEADER, *included, *parsed.arguments]),
+                *passes.device_flags(parsed.target, parsed.arguments),
+                *precompiled.header_flags(parsed.target, built_in, parsed.arguments, _HOST_MACHINE, scratch),
                 f"-isystem{header_sets.INCLUDE_DIRECTORY}",
                 *header_sets.bundled_flags(_HOST_MACHINE, cxx=True),
                 *search.anonymising_flags(scratch),

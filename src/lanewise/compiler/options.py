@@ -10,12 +10,12 @@ from lanewise.compiler.passes import TargetId
 from lanewise.errors import UsageError
 from lanewise.targets import Target
 
-_FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
-_FILE_FLAGS = ("-include", "-imacros")
-JOINABLE_FLAGS = (*_FOLDER_FLAGS, "-D", "-U", "-L", "-l", "-x", "-o", "-MF", "-MT", "-MQ")
+FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
+FILE_FLAGS = ("-include", "-imacros")
+JOINABLE_FLAGS = (*FOLDER_FLAGS, "-D", "-U", "-L", "-l", "-x", "-o", "-MF", "-MT", "-MQ")
 """Flags whose value may be attached or follow as the next word."""
 SEPARATE_FLAGS = (
-    *_FILE_FLAGS,
+    *FILE_FLAGS,
     *("-Xclang", "-Xpreprocessor", "-Xassembler", "-Xlinker", "-Xoffload-linker", "-mllvm", "--param"),
     *("-target", "--sysroot", "-isysroot", "-ivfsoverlay", "-rpath", "-B", "-T", "-e", "-u", "-z"),
 )
@@ -24,7 +24,23 @@ _SPELLINGS = {"--include-path": "-I", "--include-directory": "-I", "--include": 
 TARGET_FLAGS = ("--offload-arch=", "--gpu-architecture=", "--cuda-gpu-arch=", "--amdgpu-target=")
 
 _OUTPUT_FLAGS = frozenset(
-    ("-o", "-x", "-S", "-E", "-M", "-MM", "-MD", "-MMD", "-MF", "-MT", "-MQ", "-emit-llvm", "-fsyntax-only")
+    (
+        "-o",
+        "-x",
+        "-S",
+        "-E",
+        "-M",
+        "-MM",
+        "-MD",
+        "-MMD",
+        "-MF",
+        "-MT",
+        "-MQ",
+        "-emit-llvm",
+        "-fsyntax-only",
+        "-save-temps",
+        "--save-temps",
+    )
 )
 
 Option = tuple[str, ...]
@@ -75,11 +91,11 @@ class Options:
                 raise UsageError(f"The option {flag} has no meaning here. `lanewise hipcc` takes it.")
             if flag.startswith(TARGET_FLAGS):
                 target_id = _refined(target_id, flag)
-            elif flag in _FOLDER_FLAGS:
+            elif flag in FOLDER_FLAGS:
                 folders.append(path)
                 arguments += [flag, str(path.absolute())]
                 portable += [flag]
-            elif flag in _FILE_FLAGS and path.is_file():
+            elif flag in FILE_FLAGS and path.is_file():
                 folders.append(path.parent)
                 arguments += [flag, str(path.absolute())]
                 portable += [flag, "./" + path.name]
