@@ -6,10 +6,11 @@ import pytest
 from support.command import lanewise
 
 import lanewise as lw
-from lanewise.compiler import compile_device
+from lanewise.compiler import build_library, compile_device
 from lanewise.errors import UsageError
 from lanewise.rocm import probe
 from lanewise.rocm.probe import worker
+from lanewise.rocm.root import root
 
 HERE = Path(__file__).parent
 MODES = "modes=raw,legacy_adapter,upstream_layout"
@@ -38,6 +39,7 @@ def probe_here(tmp_path):
         ("gfx942", "GFX9_MFMA"),
         ("gfx1100", "GFX11_WMMA"),
         ("gfx1201", "GFX12_WMMA"),
+        ("gfx1250", "GFX12_WMMA"),
     ],
 )
 def test_each_generation_passes(engine, target, label):
@@ -47,8 +49,6 @@ def test_each_generation_passes(engine, target, label):
 
 
 def test_a_module_of_plain_loops_passes_on_a_chosen_root_and_device(scalar_module, monkeypatch):
-    from lanewise.rocm.root import root
-
     monkeypatch.setenv("LANEWISE_DEVICES", "2")
     result = probe.run(module=scalar_module("NONE"), hip_root=root(), device=1, iterations=2)
     assert result.passed and (result.architecture, result.max_abs, result.max_rel) == ("gfx942", 0, 0)
@@ -99,6 +99,14 @@ def test_a_kernel_fault_exits_with_4(scalar_module):
 def test_a_probe_that_cannot_run_says_why(probe_here, request_, cause):
     result = probe_here(**request_)
     assert result.status == 4 and result.line.startswith("FAIL GFX") and cause in result.line
+
+
+def test_a_library_that_ends_its_process_is_a_failure(tmp_path):
+    library = build_library({"aborting.c": (HERE / "aborting.c").read_text()}, soname="libamdhip64.so.6")
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libamdhip64.so.6").write_bytes(library)
+    result = probe.run(hip_root=tmp_path)
+    assert result.status == 4 and re.fullmatch(r"FAIL GFX12_WMMA .* by a signal \(Killed\)", result.line)
 
 
 def test_a_missing_kernel_is_named(probe_here, tmp_path):
