@@ -16,7 +16,7 @@ READ_THEN_REFILL = """
   s_barrier
   ds_read_b32 v3, v2
   s_waitcnt 0
-  global_load_lds_dword v2, s[6:7]
+  {refill}
   s_waitcnt 0
   s_barrier
   ds_read_b32 v4, v2
@@ -26,11 +26,15 @@ READ_THEN_REFILL = """
 """
 
 
-@pytest.mark.parametrize("fuse_after", [0, 2**32 - 1])
-def test_a_load_into_lds_lands_after_the_earlier_reads_of_the_other_waves(fuse_after):
-    engine = CpuEngine()
-    engine.fuse_after = fuse_after
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "global_load_lds_dword v2, s[6:7]",
+        "global_load_dword v4, v2, s[6:7]\ns_waitcnt 0\nds_write_b32 v2, v4",
+    ],
+)
+def test_a_write_to_lds_lands_after_the_earlier_reads_of_the_other_waves(lines):
     sums, refill = np.zeros((4, 64), np.uint32), 100 * np.arange(64, dtype=np.uint32)
-    code = kernel_code(READ_THEN_REFILL, "gfx942", group_segment_fixed_size=256)
-    WaveRunner(engine).launch(code, 1, 256, sums, refill)
+    code = kernel_code(READ_THEN_REFILL.format(refill=lines), "gfx942", group_segment_fixed_size=256)
+    WaveRunner(CpuEngine()).launch(code, 1, 256, sums, refill)
     np.testing.assert_array_equal(sums, np.tile(7 + refill, (4, 1)))

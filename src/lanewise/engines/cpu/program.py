@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lanewise import ir
 from lanewise.engines.cpu.handlers import end_turn, fused_handler, start_handler, unlinked_steps
 from lanewise.engines.cpu.state import Step
+from lanewise.engines.cpu.turns import turn_ends
 from lanewise.engines.cpu.wave import Variant
 from lanewise.isa.forms.registry import is_idle
 from lanewise.isa.instruction import Flow, Instruction, Unit
@@ -30,7 +31,7 @@ class Program:
         self._fusing = threading.Lock()
         self._turn_ends: list[NDArray[np.void]] = []
         self._steps = unlinked_steps(variant, kernel)
-        step_at = self._link()
+        step_at = self._link(set(turn_ends(kernel)))
 
         self.entry = step_at[kernel.entry]
         self.start_wave = start_handler(variant._replace(observers=()), kernel.descriptor).address("handler")
@@ -57,7 +58,7 @@ class Program:
         """Most kernels never get hot, so they are not searched."""
         return {run.start: run for run in self._runs()}
 
-    def _link(self) -> dict[int | None, int]:
+    def _link(self, ends_turn: set[int]) -> dict[int | None, int]:
         """Point each step at its successors. Returns, by address, the first step that does anything."""
         instructions, steps = self._instructions, self._steps
         following = [instruction.address + instruction.size for instruction in instructions]
@@ -65,7 +66,7 @@ class Program:
         step_at: dict[int | None, int] = {}
         for index in reversed(range(len(steps))):
             instruction, own = instructions[index], first + index * step_bytes
-            if _loads_into_lds(instruction):
+            if instruction.address in ends_turn:
                 self._turn_ends.append(
                     Step.make(handler=end_turn().address("handler"), next=own, index=index)
                 )
@@ -95,15 +96,6 @@ class Program:
                     working = []
                 if instruction and fusable:
                     working.append(index_at[instruction.address])
-
-
-def _loads_into_lds(instruction: Instruction) -> bool:
-    """A wave lets the others catch up before such a load.
-
-    On the chip its data lands hundreds of cycles later. Tuned kernels count on that, and start to refill a
-    tile while waves that are as far along still read it, with no barrier in between.
-    """
-    return "lds" in instruction.modifiers or "_to_lds" in instruction.mnemonic
 
 
 def _is_fusable(instruction: Instruction) -> bool:
