@@ -74,6 +74,7 @@ def test_loading_maps_the_file_and_saving_over_it_is_safe(path):
         ("weight_scale", (130,), (1, 192)),
         ("weight_scale", (130, 1), (1, 192)),
         ("scale_weight", (), (130, 192)),
+        ("qscale_weight", (), (130, 192)),
     ],
 )
 def test_fp8_checkpoints(path, name, shape, block):
@@ -114,6 +115,42 @@ def test_nvfp4_checkpoints(path, codes, second, factor):
     assert_same(loaded["w"].dequantize(), values * scales.repeat(16, -1) * factor)
 
 
+@pytest.mark.parametrize("axes", [(0, 1, 2), (0, 2, 1)], ids=["along rows", "down columns"])
+def test_modelopts_stacked_experts(path, axes):
+    packed, values = fp4_bytes(2, 8, 16)
+    scales, experts = np.arange(32).reshape(2, 8, 2) % 13 + 1, np.float32([4, 0.5])
+    stored = {
+        "down_proj": packed.transpose(axes).copy(),
+        "down_proj_weight_scale": scales.astype(E4M3).transpose(axes).copy(),
+        "down_proj_weight_scale_2": experts,
+    }
+    loaded = foreign(path, stored)
+    assert list(loaded) == ["down_proj"] and not loaded["down_proj"].codes.flags.writeable
+    expected = values * scales.repeat(16, -1) * experts[:, None, None]
+    assert_same(loaded["down_proj"].dequantize(), expected.transpose(axes))
+
+
+@pytest.mark.parametrize(
+    "marker, metadata",
+    [({"q.comfy_quant": np.frombuffer(b"{}", "u1")}, None), ({}, {"_quantization_metadata": "{}"})],
+)
+def test_only_plain_fp8_is_taken_from_comfyuis_files(path, marker, metadata):
+    """Its tiled scales have the shape of untiled ones whenever the matrix fills whole tiles."""
+
+    def load(codes, scales):
+        safetensors.numpy.save_file({"q.weight": codes, "q.weight_scale": scales, **marker}, path, metadata)
+        return lw.load(path)["q.weight"]
+
+    assert (load(np.ones((128, 128), E4M3), np.float32([3])).dequantize() == 3).all()
+    for codes, scales in [
+        (np.ones((128, 32), "u1"), np.ones((128, 4), E4M3)),
+        (np.ones((128, 128), E4M3), np.ones((128, 4), "u1")),
+        (np.ones((128, 128), "i1"), np.ones((128, 1), "f4")),
+    ]:
+        with pytest.raises(UsageError, match=r"ComfyUI.*raw=True"):
+            load(codes, scales)
+
+
 def test_the_files_own_fp4_type(path):
     packed, values = fp4_bytes(2, 16)
     spec = safetensors.TensorSpec(
@@ -152,6 +189,7 @@ def test_other_schemes_stay_plain_arrays(path, tensors):
     "tensors",
     [
         {"w": np.ones((384, 2), E4M3), "w_scale": np.ones(3, "f4")},
+        {"w": np.ones((2, 3, 3), E4M3), "w_weight_scale": np.ones((2, 3), "f4")},
         {"w": np.ones((2, 48), "u1"), "w_scale": np.ones((2, 2), "u1")},
         {"w": np.ones((2, 32), "u1"), "w_scale": np.ones((2, 1), "u1")},
         {"w": np.ones((2, 2), E4M3), "w_scale": np.ones(1, "f4"), "w_scale_inv": np.ones(1, "f4")},

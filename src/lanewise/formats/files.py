@@ -144,6 +144,7 @@ def _read_file(path: Path) -> tuple[dict[str, Stored], str | None]:
     start = 8 + int.from_bytes(data[:8], "little")
     header = json.loads(data[8:start])
     metadata = header.pop("__metadata__", None) or {}
+    for_comfyui = checkpoints.is_for_comfyui(header, metadata)
     stored = {}
     for name, entry in header.items():
         kind, shape = entry["dtype"], entry["shape"]
@@ -154,7 +155,7 @@ def _read_file(path: Path) -> tuple[dict[str, Stored], str | None]:
             shape[-1] //= 2
         dtype = "uint8" if packed else _OTHER_DTYPES.get(kind) or find_format(kind.removeprefix("F8_")).dtype
         array = np.frombuffer(data, dtype, math.prod(shape), start + entry["data_offsets"][0])
-        stored[name] = Stored(array.reshape(shape), packed)
+        stored[name] = Stored(array.reshape(shape), packed, for_comfyui)
     return stored, metadata.get(_METADATA_KEY)
 
 
