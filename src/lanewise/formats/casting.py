@@ -10,7 +10,15 @@ from lanewise import ir
 from lanewise.errors import UnsupportedError, UsageError
 from lanewise.formats import operands
 from lanewise.formats.conversion import Rounding, round_to_whole
-from lanewise.formats.loops import in_shares, load_values, random_bits, store_values, stored_bits, vectors
+from lanewise.formats.loops import (
+    in_shares,
+    load_values,
+    prefetch,
+    random_bits,
+    store_values,
+    stored_bits,
+    vectors,
+)
 from lanewise.formats.operands import Array, Options
 from lanewise.formats.rows import F32, F64, Format, find_format
 from lanewise.host.arrays import address_of
@@ -101,9 +109,10 @@ def _kernel(
     source_bytes, target_bytes = stored_bits(source) // 8, stored_bits(target) // 8
 
     def dense(reading: Pointer, writing: Pointer, key: u64, nan: f64, first: i64, count: i64) -> u32:
-        width = 32
+        width = 64 if rounding is Rounding.NEAREST_EVEN and 1 in (source_bytes, target_bytes) else 32
         flags = Variable(u32(0))
         with vectors(width, count, reading, 8 * source_bytes, writing, 8 * target_bytes) as step:
+            prefetch(step.source, width * source_bytes)
             value = load_values(step.source, source, width, rounded_again=target is not F64)
             if replace_nan:
                 value = select(value.is_nan(), nan, value.to(f64))

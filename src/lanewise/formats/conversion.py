@@ -122,7 +122,13 @@ def encode_through_half(value: f32, format: Format, saturate: bool) -> u8:
     lost = (1 << F32.mantissa - format.mantissa - 2) - 1
     bits = value.view(u32)
     odd = ((bits | (bits & lost) + lost) & ~lost).view(f32)
-    source = _Source(ir.Half.narrow(odd * 2.0 ** (format.bias - F16.bias)), F16)
+    half = ir.Half.narrow(odd * 2.0 ** (format.bias - F16.bias))
+    if format.has_infinity and not saturate:
+        # This is f16's top byte, so the sign stays put. Each NaN is quiet by now, and loses its payload.
+        nan, dropped = 0x7E00, F16.bits - format.bits
+        kept = half.view(i16).min(nan).view(u16).min(F16.sign_mask | nan)
+        return _shift_rounding(kept, u16(dropped), Rounding.NEAREST_EVEN, Bool(False), None).to(u8)
+    source = _Source(half, F16)
     code = _round_magnitude(source, replace(format, bias=F16.bias), Rounding.NEAREST_EVEN, saturate, None)
     return _with_sign_and_nan(code, source, format, saturate).to(u8)
 

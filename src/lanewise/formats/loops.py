@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 # Fewer elements than this take about as long as waking a thread does.
 _ELEMENTS_PER_THREAD = 1 << 20
+_CACHE_LINE_BYTES, _PREFETCH_BYTES = 64, 1024
 
 
 class Step(NamedTuple):
@@ -60,6 +61,13 @@ def vectors(
 
 def _copy(target: Pointer, source: Pointer, bits: i64) -> None:
     ir.call_void("llvm.memcpy.p0.p0.i64", target, source, bits + 7 >> 3, Bool(False))
+
+
+def prefetch(place: Pointer, size_bytes: int) -> None:
+    """Ask for the bytes that a later step will read. It cannot fault, even past the end of an array."""
+    for line in range(0, size_bytes, _CACHE_LINE_BYTES):
+        # For reading, into every level of the cache, as data.
+        ir.call_void("llvm.prefetch.p0", place + (_PREFETCH_BYTES + line), u32(0), u32(3), u32(1))
 
 
 def stored_bits(format: Format) -> int:
