@@ -208,3 +208,8 @@ def test_packing_refuses_what_does_not_fit():
 def test_naming_a_format_imports_nothing_heavy():
     code = "import sys, lanewise; lanewise.finfo('e4m3'); print({'llvmlite', 'ml_dtypes'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_cast_to_a_scheme_points_to_quantize():
+    with pytest.raises(UsageError, match=r"lw\.quantize"):
+        lw.cast([1.0], "MXFP4")

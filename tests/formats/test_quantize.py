@@ -253,3 +253,22 @@ def test_compare_spans_a_long_array():
 def test_compare_refuses_integers_that_it_could_not_tell_apart():
     with pytest.raises(UnsupportedError, match="past 2"):
         lw.compare(np.array([2**60 + 1]), np.array([2**60]))
+
+
+def test_compare_reads_raw_codes_through_source():
+    one_and_the_largest = np.uint8([0x78, 0xFE])
+    report = lw.compare(one_and_the_largest, [1, 114690], source="ue5m3")
+    assert (report.different, report.saturated, report.max_error) == (1, 1, 2)
+    with pytest.raises(UsageError, match="knows its format"):
+        lw.compare(lw.quantize([1.0], "e4m3"), [1.0], source="e4m3")
+
+
+@pytest.mark.parametrize("format", ["e2m1", "e2m3", "e3m2", "e4m3", "e4m3fnuz", "e5m2"])
+def test_rounding_up_equals_a_product_with_the_f32_reciprocal(format):
+    """GPU kernels such as aiter's multiply by 1 / top in f32. That rounding moves no boundary."""
+    top = np.float32(exact.DEFINITIONS[format][-1])
+    boundaries = np.ldexp(top, np.arange(-126, 111))
+    largest = (boundaries.view("i4")[:, None] + np.arange(-2, 3, dtype="i4")).view("f4").reshape(-1, 1)
+    powers = np.ceil(np.log2((largest * (1 / top)).astype("f8"))).clip(-126)
+    scales = lw.quantize(largest, format, block=32, scale_format="e8m0", scale_rule="up").scales
+    np.testing.assert_array_equal(scales.view("u1"), powers + 127)

@@ -55,9 +55,14 @@ class Comparison:
         )
 
 
-def compare(actual: Any, expected: Any) -> Comparison:
-    """Error, saturation and NaNs of `actual`. Either side is an array in any format, or a Quantized."""
-    sides = [_values(actual), _values(expected)]
+def compare(actual: Any, expected: Any, *, source: object = None) -> Comparison:
+    """Error, saturation and NaNs of `actual`. Either side is an array in any format, or a Quantized.
+
+    `source` names the format of `actual`, if it is raw codes.
+    """
+    if source is not None and isinstance(actual, Quantized):
+        raise UsageError("`source` is for raw codes. A Quantized knows its format.")
+    sides = [_values(actual, source), _values(expected)]
     shape = sides[0][0].shape
     if shape != sides[1][0].shape:
         raise UsageError(f"The shapes differ: {shape} and {sides[1][0].shape}.")
@@ -94,8 +99,10 @@ def compare(actual: Any, expected: Any) -> Comparison:
     return report
 
 
-def _values(tensor: Any) -> tuple[Array, Format]:
-    values, format = operands.read(tensor.dequantize(F32) if isinstance(tensor, Quantized) else tensor)
+def _values(tensor: Any, source: object = None) -> tuple[Array, Format]:
+    values, format = operands.read(
+        tensor.dequantize(F32) if isinstance(tensor, Quantized) else tensor, source
+    )
     if (
         format.mantissa > F64.mantissa
         and max(int(values.max(initial=0)), -int(values.min(initial=0))) > 2**53

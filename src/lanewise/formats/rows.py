@@ -229,6 +229,8 @@ def find_format(name: object, fp8: Format | None = None) -> Format:
         )
     # hipBLASLt ends its names with _r, for real.
     found = _BY_SPELLING.get(spelling) or _BY_SPELLING.get(_spelling(text.strip().lower().removesuffix("_r")))
+    if found is None and spelling.startswith(("mx", "nv")):
+        raise UsageError(f"{text!r} is no number format. For schemes with block scales, use lw.quantize.")
     if found is None:
         names = [row.name for row in FORMATS]
         hint = suggestion(text.lower(), [*names, *(row.dtype_name for row in FORMATS if row.dtype_name)])
