@@ -202,6 +202,12 @@ def test_other_floats_are_rounded_to_the_operands_format():
     assert np.array_equal(F16_MFMA.multiply(a, np.eye(16)), a.astype(np.float16))
 
 
+def test_a_64_bit_integer_is_rounded_once():
+    operand = instruction("v_mfma_f32_16x16x4_f32").a
+    just_past_a_tie = np.full(operand.shape, 2**60 + 2**36 + 1)
+    assert (operand.unpack(operand.pack(just_past_a_tie)) == 2.0**60 + 2.0**37).all()
+
+
 ONES = np.ones((16, 16))
 
 
@@ -221,7 +227,7 @@ ONES = np.ones((16, 16))
         ("gfx942", "smfmac_f32_16x16x32_f16", np.ones((16, 32)), r"a\[0, 0:4\]"),
         ("gfx950", "mfma_scale_f32_16x16x128_f8f6f4", np.ones((16, 128)), "needs `a_scale`"),
         ("gfx1100", "wmma_i32_16x16x16_iu8", -ONES, "u8 cannot hold -1.*a_format"),
-        ("gfx1250", "wmma_f32_32x16x128_f4", np.full((32, 128), 8), "e2m1 cannot hold 8"),
+        ("gfx1250", "wmma_f32_32x16x128_f4", np.full((32, 128), 7), "e2m1 cannot hold 7"),
         ("gfx1250", "wmma_f32_32x16x128_f4", np.full((32, 128), np.nan), "e2m1 cannot hold nan"),
     ],
 )

@@ -29,12 +29,14 @@ def codes_of(matrix: ArrayLike, format: Format) -> NDArray[Any]:
     format = F32 if format is XF32 else format  # The instruction drops the low bits itself.
     wide = convert(values, source, F64)
     options = operands.Options(nan=None if format.has_nan else 0)
-    result = convert(wide, F64, format, options, saturate=not format.has_nan)
+    result = convert(values, source, format, options, saturate=not format.has_nan)
     kept = convert(result, format, F64)
     changed = (kept != wide) & ~(np.isnan(kept) & np.isnan(wide))
     if not (format.is_integer or format is E8M0):
         half_step = 2.0**format.max_exponent * format.eps / 2
-        changed &= ~(np.isfinite(kept) & (abs(wide) - format.max <= half_step))
+        # A format with no NaN hides its overflow by clamping. Its largest code is odd, so a tie overflows.
+        fits = np.isfinite(kept) if format.has_nan else abs(wide) < format.max + half_step
+        changed &= ~fits
     if changed.any():
         at = operands.first_index(changed)
         signedness = format.is_integer and wide[at] < 0 and not format.signed
