@@ -2,6 +2,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from lanewise.errors import UnsupportedError, UsageError
@@ -28,6 +29,23 @@ def test_the_shape_follows_from_the_row():
 )
 def test_other_spellings_find_the_same_instruction(name):
     assert {instruction(name, "GFX942")} == {instruction("v_mfma_f32_16x16x16_bf16", "gfx942")}
+
+
+def test_a_wmma_builtins_name_gives_its_wave_size():
+    builtin = "__builtin_amdgcn_wmma_f32_16x16x16_f16_w64"
+    assert instruction(builtin, "gfx1100") == instruction("v_wmma_f32_16x16x16_f16", "gfx1100", 64)
+    assert instruction(f"{builtin}_gfx12", "gfx1201") == instruction("v_wmma_f32_16x16x16_f16", "gfx1201", 64)
+    with pytest.raises(UsageError, match="for 64 lanes, not 32"):
+        instruction(builtin, "gfx1100", 32)
+
+
+def test_numbers_may_be_numpys_and_codes_a_list():
+    op = instruction("v_mfma_f32_32x32x4_2b_f16", cbsz=np.int64(1))
+    assert op == instruction("v_mfma_f32_32x32x4_2b_f16", cbsz=1)
+    assert op.d.element(np.uint8(33), np.uint8(21)) == (1, 13, 1)
+    assert (op.a.pack_codes([[[1] * 4] * 32] * 2) == 0x0001_0001).all()
+    with pytest.raises(UsageError, match=r"no lane 1\.5"):
+        op.d.element(1.5)
 
 
 @pytest.mark.parametrize("target, formats", [("gfx942", "e4m3fnuz e5m2fnuz"), ("gfx950", "e4m3 e5m2")])
@@ -71,9 +89,10 @@ def test_mistakes_are_explained(name, target, modifiers, message):
         instruction(name, target, **modifiers)
 
 
-def test_a_modifier_with_no_known_effect_is_refused():
-    with pytest.raises(UnsupportedError, match="blgp=1"):
-        instruction("v_mfma_f32_16x16x16_f16", "gfx942", blgp=1)
+@pytest.mark.parametrize("name, value", [("blgp", 1), ("op_sel_hi", 8)])
+def test_a_modifier_with_no_known_effect_is_refused(name, value):
+    with pytest.raises(UnsupportedError, match=f"{name}={value}"):
+        instruction("v_mfma_f32_16x16x16_f16", "gfx942", **{name: value})
 
 
 def test_finding_a_row_imports_nothing_heavy():

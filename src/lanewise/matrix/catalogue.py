@@ -1,5 +1,6 @@
 """Find an instruction by name."""
 
+import re
 from dataclasses import replace
 
 from lanewise.errors import UsageError, suggestion
@@ -13,6 +14,7 @@ _ROWS = (*mfma.ROWS, *wmma.ROWS)
 _BY_NAME = {
     (name, target): row for row in _ROWS for name in (row.name, *row.aliases) for target in row.targets
 }
+_BUILTIN_SUFFIX = re.compile(r"_w(32|64)(_gfx12)?$")
 
 
 def instruction(
@@ -28,6 +30,10 @@ def instruction(
     row = _BY_NAME.get((_mnemonic(name), target))
     if row is None:
         raise UsageError(_absence(name, target))
+    if suffix := _BUILTIN_SUFFIX.search(name.strip().lower()):
+        if wave_size not in (None, int(suffix[1])):
+            raise UsageError(f"{name} is for {suffix[1]} lanes, not {wave_size!r}.")
+        wave_size = int(suffix[1])
     wave_size = target.wave_size if wave_size is None else wave_size
     if wave_size not in target.wave_sizes:
         sizes = " or ".join(map(str, target.wave_sizes))
@@ -53,7 +59,7 @@ def targets_with(name: str) -> list[Target]:
 
 def _mnemonic(name: str) -> str:
     bare = name.strip().lower().removeprefix("__builtin_amdgcn_").removeprefix("v_")
-    return "v_" + bare.removesuffix("_e64")
+    return "v_" + _BUILTIN_SUFFIX.sub("", bare).removesuffix("_e64")
 
 
 def _absence(name: str, target: Target) -> str:

@@ -1,6 +1,7 @@
 """The modifiers asked of an instruction. A row takes those that it has, and any left over is an error."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 
 from lanewise.errors import UnsupportedError, UsageError, suggestion
 from lanewise.formats.rows import Format, find_format
@@ -13,8 +14,8 @@ _FIELDS = (
     "matrix_b_scale_fmt", "matrix_a_reuse", "matrix_b_reuse", "fp16_overflow",
 )  # fmt: skip
 _FORMATS = ("a_format", "b_format", "a_scale_format", "b_scale_format")
-# Hints, and the bits of op_sel_hi, which assemblers set by default.
-_HARMLESS = ("matrix_a_reuse", "matrix_b_reuse", "op_sel_hi")
+# The bits that change no result: hints, and op_sel_hi's, which assemblers set by default.
+_HARMLESS = {"matrix_a_reuse": 1, "matrix_b_reuse": 1, "op_sel_hi": 0b111}
 
 
 class Modifiers:
@@ -27,7 +28,7 @@ class Modifiers:
                 self._formats[name] = find_format(value, target.fp8)
             elif name not in _FIELDS:
                 raise UsageError(f"There is no modifier {name!r}.{suggestion(name, _FIELDS + _FORMATS)}")
-            elif not isinstance(value, int) or value < 0:
+            elif not isinstance(value, Integral) or int(value) < 0:
                 raise UsageError(f"{name} is the number in an instruction's field, not {value!r}.")
             elif value:
                 self._fields[name] = int(value)
@@ -61,7 +62,7 @@ class Modifiers:
         for name in self._formats:
             raise UsageError(f"{self._instruction} has no scales, so it takes no {name}.")
         for name, value in self._fields.items():
-            if value and name not in _HARMLESS:
+            if value & ~_HARMLESS.get(name, 0):
                 raise UnsupportedError(
                     f"What {name}={self._given[name]} does to {self._instruction} on {self._target} is not "
                     "established, so lanewise does not run it."

@@ -117,9 +117,9 @@ class Operand:
         for name, value, limit in zip(
             ("lane", "register", "bit"), (lane, register, bit), limits, strict=True
         ):
-            if not 0 <= value < limit:
+            if not (isinstance(value, int | np.integer) and 0 <= value < limit):
                 raise UsageError(f"There is no {name} {value} in this operand, which has 0 to {limit - 1}.")
-        numbers = {LANE: lane, ELEMENT: (register * REGISTER_BITS + bit) // self.format.bits}
+        numbers = {LANE: int(lane), ELEMENT: (int(register) * REGISTER_BITS + int(bit)) // self.format.bits}
 
         def read(bit: Bit) -> int:
             return numbers[bit.kind] >> bit.place & 1
@@ -137,8 +137,9 @@ class Operand:
 
         return self.pack_codes(codes_of(matrix, self.format))
 
-    def pack_codes(self, codes: NDArray[Any]) -> NDArray[np.uint32]:
+    def pack_codes(self, codes: ArrayLike) -> NDArray[np.uint32]:
         """`pack` for an integer array of the format's codes."""
+        codes = to_numpy(codes)
         if (
             codes.dtype.kind not in "iu"
             or not 0 <= codes.min(initial=0) <= int(codes.max(initial=0)) < 1 << self.format.bits
