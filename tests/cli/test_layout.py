@@ -4,6 +4,7 @@ import sys
 
 import pytest
 import typer
+from support.command import lanewise
 from typer.testing import CliRunner
 
 from lanewise.cli.layout import layout
@@ -38,6 +39,12 @@ def test_a_targets_instructions_are_listed():
         "4",
     ]
     assert "v_smfmac_i32_32x32x32_i8" in run()
+
+
+def test_the_bare_command_lists_the_default_targets():
+    done = lanewise("layout", env={"LANEWISE_TARGET": ""})
+    assert done.returncode == 0 and len(done.stdout.splitlines()) == 1 + 32 + 14
+    assert cells(done.stdout)[1][0].startswith("v_mfma_")
 
 
 def test_the_table_has_a_line_for_each_lane():

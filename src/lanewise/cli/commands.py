@@ -17,7 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(run)
-app.command(no_args_is_help=True)(layout)
+app.command()(layout)
 app.command()(probe)
 
 
