@@ -11,14 +11,12 @@ if TYPE_CHECKING:
     from lanewise.formats.codes import pack as pack
     from lanewise.formats.codes import unpack as unpack
     from lanewise.formats.comparison import compare as compare
-    from lanewise.formats.conversion import Rounding as Rounding
     from lanewise.formats.files import load as load
     from lanewise.formats.files import save as save
     from lanewise.formats.quantization import quantize as quantize
     from lanewise.formats.quantization import to_fnuz as to_fnuz
     from lanewise.formats.quantization import to_ocp as to_ocp
     from lanewise.formats.quantized import Quantized as Quantized
-    from lanewise.formats.rows import Format as Format
     from lanewise.runtime.device import Device as Device
     from lanewise.targets import finfo as finfo
 
@@ -40,8 +38,6 @@ _MODULES = {
     "to_ocp": "formats.quantization",
     "unpack": "formats.codes",
     "Device": "runtime.device",
-    "Format": "formats.rows",
-    "Rounding": "formats.conversion",
 }
 
 if not TYPE_CHECKING:
