@@ -15,10 +15,7 @@ from lanewise.ir import Pointer, f32
 from lanewise.matrix import instruction, rules
 from lanewise.targets import GFX942, GFX950, GFX1100, GFX1201, GFX1250
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:Exact mode on gfx950"),
-    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 CASES = [
     ("gfx942", "v_mfma_f32_16x16x16_f16", {}),
@@ -189,10 +186,20 @@ def test_engines_are_refused_exact_mode_on_gfx1250():
         rules.require_exact(GFX1250)
 
 
-def test_gfx950_warns_once():
+def test_gfx950_warns_once_in_one_line():
     program = "from lanewise import targets; from lanewise.matrix import rules"
     program += "; rules.require_exact(targets.GFX950)" * 2
-    run = subprocess.run(
-        [sys.executable, "-W", "always", "-c", program], capture_output=True, text=True, check=True
-    )
-    assert run.stderr.count(f"Exact mode on {GFX950}") == 1
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    (line,) = run.stderr.splitlines()
+    assert line.startswith(f"lanewise: exact mode on {GFX950} follows")
+
+
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize(
+    "a, c, expected",
+    [(0x4000_7F00, 0, 0xFFC0_0A3D), (0x7C00_FC00, 0, 0xFFC0_0000), (0x4000_4000, 0x7F80_0007, 0x7FC0_0007)],
+    ids=["NaN factor", "invalid", "NaN addend"],
+)
+def test_a_dot_product_in_a_kernel_keeps_the_rules_nan(wave, target, a, c, expected):
+    after = wave.run("v_dot2_f32_f16 v0, v1, v2, v3", target=target, v1=a, v2=0x4000_4000, v3=c)
+    assert (after.v0 == expected).all()

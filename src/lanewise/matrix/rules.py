@@ -1,7 +1,7 @@
 """Which accumulation rule a target follows, and how far it can be trusted."""
 
 import functools
-import warnings
+import logging
 from collections.abc import Sequence
 
 from lanewise.errors import UnsupportedError
@@ -68,7 +68,8 @@ def _rule_type(target: Target) -> type[Rule]:
 
 @functools.cache
 def _warn_of(target: Target) -> None:
-    warnings.warn(
-        f"Exact mode on {target} follows one published model, which no recorded result has confirmed here.",
-        stacklevel=3,
+    # Not `warnings`, which would show a C program's user a line of our source.
+    logging.getLogger("lanewise").warning(
+        "lanewise: exact mode on %s follows one published model, which no recorded result has confirmed.",
+        target,
     )
