@@ -184,6 +184,8 @@ class Case(NamedTuple):
     """Whether subnormals count as zero, if MODE has no say."""
     ulps: float = 0
     """How far the result may be from the reference, where it need not be the nearest."""
+    own_nans: bool = False
+    """Whether its NaNs have the chip's own bits, which a reference in values cannot tell apart."""
 
     def on(self):
         name = re.sub("_(e64|sdwa)$", "", self.mnemonic)
@@ -260,6 +262,8 @@ def _faults(case, results, active, rounding, flush):
     faults, answers = [], _answers(case, len(results), rounding, flush)
     for result, (inputs, exact, expected) in itertools.compress(zip(results, answers, strict=True), active):
         result &= (1 << size(case.result)) - 1
+        if case.own_nans and exact != exact and math.isnan(value_of(result, case.result)):
+            continue
         if result != expected and not (case.ulps and _is_close(result, expected, exact, case)):
             faults.append(f"{case.mnemonic} {case.operands} of {inputs} gave {result:#x}, not {expected:#x}")
     return faults

@@ -88,7 +88,8 @@ DOTS = [
 
 
 def test_dot_products_sum_as_each_chip_does(wave):
-    check(wave, DOTS)
+    on_rdna = ("gfx1100", "gfx1201")
+    check(wave, [case._replace(own_nans=case.on() in on_rdna and case.result == "f32") for case in DOTS])
 
 
 def test_dual_issue_dot_products(wave):
