@@ -2,7 +2,7 @@
 
 import bisect
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from operator import attrgetter
@@ -31,7 +31,6 @@ class Allocation:
     label: str
     """How a message names it, such as "argument `c`"."""
     kind: Memory = Memory.DEVICE
-    writable: bool = True
     slack: int = 0
     """Bytes past the end that a kernel may touch unnoticed, as it could on the chip."""
 
@@ -47,13 +46,6 @@ class Row(ir.Struct):
     end = ir.Field(u64)
     readable_end = ir.Field(u64)
     writable_end = ir.Field(u64)
-
-
-def as_rows(allocations: Iterable[Allocation]) -> NDArray[np.void]:
-    rows = [
-        (a.address, a.end, a.end + a.slack, a.end + a.slack if a.writable else a.address) for a in allocations
-    ]
-    return np.array(rows, Row.dtype)
 
 
 class AllocationTable:
@@ -94,5 +86,6 @@ class AllocationTable:
         """A snapshot for native code. Later changes to the table leave it as it is."""
         with self._lock:
             if self._rows is None:
-                self._rows = as_rows(self)
+                rows = [(a.address, a.end, a.end + a.slack, a.end + a.slack) for a in self]
+                self._rows = np.array(rows, Row.dtype)
             return self._rows

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from lanewise.engines.allocations import Allocation, AllocationTable, Memory
+from lanewise.engines.limits import Limits
 from lanewise.isa.launch import Launch
 
 
@@ -20,6 +21,7 @@ class HostArray(NamedTuple):
 
 class Engine(Protocol):
     name: str
+    limits: Limits
     allocations: AllocationTable
     """One table serves all engines of a kind, since they share an address space."""
 

@@ -4,7 +4,6 @@ Work runs on whichever thread gets to it first: one that waits for it, or the st
 followed by a wait changes threads not at all, and a kernel still starts when nobody waits for it.
 """
 
-import ctypes
 import threading
 import time
 from collections import deque
@@ -58,14 +57,9 @@ class Scheduler:
             point.wait()
 
     def abandon(self) -> None:
-        """For a process that is ending: skip queued work, and stop running kernels as Ctrl-C would."""
+        """For a process that is ending: skip queued work, and report no more faults."""
         self.fault = self.fault or KernelError("The device's work was abandoned.")
         self._report = lambda _: None
-        with self.lock:
-            for stream in self.active:
-                if stream.runner is not None:
-                    stop = ctypes.pythonapi.PyThreadState_SetAsyncExc
-                    stop(ctypes.c_ulong(stream.runner), ctypes.py_object(SystemExit))
 
     def check(self) -> None:
         if self.fault is not None:
@@ -90,8 +84,8 @@ class Stream:
         """Its part in a capture, during which work is recorded instead of run."""
         self.submitted = self.completed = 0
         self._pending: deque[_Task] = deque()
-        self.runner: int | None = None
-        """The thread that is at work on it."""
+        self._is_taken = False
+        """Whether a thread is at work on it."""
         self._waiters = 0
         self._changed = threading.Condition(scheduler.lock)
 
@@ -166,18 +160,18 @@ class Stream:
             with lock:
                 if self.completed >= tasks:
                     return
-                if self.runner is not None:
+                if self._is_taken:
                     self._waiters += 1
                     self._changed.wait()
                     continue
-                self.runner = threading.get_ident()
+                self._is_taken = True
                 task = self._pending.popleft()
             try:
                 self._perform(*task)
             finally:
                 del task
                 with lock:
-                    self.runner = None
+                    self._is_taken = False
                     self.completed += 1
                     if self._waiters:
                         self._waiters = 0

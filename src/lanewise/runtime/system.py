@@ -56,6 +56,7 @@ class System:
         if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
             for device in self.devices:
                 device.scheduler.abandon()
+            self.engine.limits.halted = True
             return
         self.drain()
         while self._profiles:

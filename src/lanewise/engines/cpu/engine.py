@@ -15,6 +15,7 @@ from lanewise.engines.cpu.execution import Execution
 from lanewise.engines.cpu.observer import Observer
 from lanewise.engines.cpu.program import Program
 from lanewise.engines.cpu.wave import Variant
+from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
 from lanewise.host.threads import core_count
 from lanewise.isa.kernel import Kernel
@@ -39,7 +40,7 @@ class CpuEngine:
     ) -> None:
         self.allocations = arena().table
         self._threads = threads or core_count()
-        self._exact, self._timeout, self._observers = exact, timeout, tuple(observers)
+        self.limits, self._exact, self._observers = Limits(timeout), exact, tuple(observers)
         self._programs: weakref.WeakKeyDictionary[Kernel, Program] = weakref.WeakKeyDictionary()
 
     def describe(self) -> str:
@@ -72,5 +73,5 @@ class CpuEngine:
                 scheduler.entry()
                 program = self._programs[kernel] = Program(kernel, variant)
             program.fuse(self.fuse_after)
-        execution = Execution(launch, program, arrays, any_host_memory, self._observers, self._timeout)
+        execution = Execution(launch, program, arrays, any_host_memory, self._observers, self.limits)
         execution.run(self._threads, self.fuse_after)

@@ -5,11 +5,12 @@ import concurrent.futures
 import mmap
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.engines.allocations import Allocation, as_rows
+from lanewise.engines.allocations import Allocation, Row
 from lanewise.engines.cpu import scheduler
 from lanewise.engines.cpu.arena import arena
 from lanewise.engines.cpu.observer import Observer
@@ -18,8 +19,10 @@ from lanewise.engines.cpu.scheduler import Outcome
 from lanewise.engines.cpu.seats import Seat
 from lanewise.engines.cpu.state import CACHED_PAGES, LaunchState, wave_bytes
 from lanewise.engines.faults import fault_error, workgroup_name
+from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
-from lanewise.errors import KernelError, KernelTimeoutError
+from lanewise.errors import KernelError
+from lanewise.host.arrays import address_of
 from lanewise.host.threads import pool
 from lanewise.isa.launch import Launch
 
@@ -32,25 +35,23 @@ _DISPATCH_PACKET_BYTES = 64
 class Execution:
     def __init__(
         self, launch: Launch, program: Program, arrays: Sequence[HostArray], any_host_memory: bool,
-        observers: Sequence[Observer], timeout: float | None,
+        observers: Sequence[Observer], limits: Limits,
     ) -> None:  # fmt: skip
-        self._launch, self._program, self._observers, self._timeout = launch, program, observers, timeout
+        self._launch, self._program, self._observers, self._limits = launch, program, observers, limits
         self._started = time.monotonic()
         self._stopped = False
         self._observed: list[list[NDArray[np.uint8]]] = []
 
         segment = launch.kernarg_segment()
         self._arguments = np.frombuffer(bytearray(_DISPATCH_PACKET_BYTES) + segment, np.uint8)
-        dispatch_address = self._arguments.ctypes.data
+        dispatch_address = address_of(self._arguments)
         kernarg_address = dispatch_address + _DISPATCH_PACKET_BYTES
         self._arguments.data[:_DISPATCH_PACKET_BYTES] = launch.dispatch_packet(kernarg_address)
         self._host = [
-            Allocation(dispatch_address, len(self._arguments), "the kernel's arguments", writable=False)
+            HostArray("the kernel's arguments", 0, dispatch_address, len(self._arguments), writable=False),
+            *arrays,
         ]
-        self._host += [Allocation(a.address, a.size, a.label, writable=a.writable) for a in arrays]
-        self._host_rows = as_rows(self._host)
-        # A read may run on to the end of its page. A write may not, as that memory is someone else's.
-        self._host_rows["readable_end"] += -self._host_rows["readable_end"] % mmap.PAGESIZE
+        self._host_rows = np.array([_host_row(array) for array in self._host], Row.dtype)
         self._device_rows = arena().table.rows()
         self._known_pages = np.zeros(CACHED_PAGES, np.uint64) if any_host_memory else None
 
@@ -61,22 +62,22 @@ class Execution:
             start_wave=program.start_wave,
             admit=scheduler.library().address("admit"),
             image_base=launch.image_base,
-            jump_steps=program.jump_steps.ctypes.data,
+            jump_steps=address_of(program.jump_steps),
             jump_limit=4 * len(program.jump_steps),
             kernarg_address=kernarg_address,
             dispatch_address=dispatch_address,
-            device_rows=self._device_rows.ctypes.data,
+            device_rows=address_of(self._device_rows),
             device_row_count=len(self._device_rows),
-            host_rows=self._host_rows.ctypes.data,
+            host_rows=address_of(self._host_rows),
             host_row_count=len(self._host_rows),
             arena_start=arena().start,
             arena_bytes=arena().size,
-            known_pages=0 if self._known_pages is None else self._known_pages.ctypes.data,
+            known_pages=0 if self._known_pages is None else address_of(self._known_pages),
             workgroup_count=launch.workgroup_count,
             grid=launch.grid,
             block=launch.block,
             cluster=descriptor.cluster or (1, 1, 1),
-            cluster_signals=0 if self._cluster_signals is None else self._cluster_signals.ctypes.data,
+            cluster_signals=0 if self._cluster_signals is None else address_of(self._cluster_signals),
             named_barrier_count=descriptor.named_barriers,
             wave_count=launch.waves_per_workgroup,
             wave_bytes=wave_bytes(wave_size),
@@ -122,10 +123,10 @@ class Execution:
             np.zeros(observer.memory_bytes(self._launch.kernel), np.uint8) for observer in self._observers
         ]
         self._observed.append(memories)
-        observed = np.array([memory.ctypes.data for memory in memories], np.uint64)
+        observed = np.array([address_of(memory) for memory in memories], np.uint64)
 
         def new_seat() -> Seat:
-            return Seat.take(self._launch, self._state.ctypes.data, heat.ctypes.data, observed.ctypes.data)
+            return Seat.take(self._launch, address_of(self._state), address_of(heat), address_of(observed))
 
         run = scheduler.entry()
         seats = collections.deque([new_seat()])
@@ -149,11 +150,11 @@ class Execution:
                     fruitless_stalls = 0
                     seats.extendleft([new_seat() for _ in range(self._seats_to_add(len(seats)))])
             elif outcome == Outcome.FAULTED:
-                raise fault_error(self._launch, seat.state["fault"][0], [*self._host, *arena().table])
+                host = [Allocation(array.address, array.size, array.label) for array in self._host]
+                raise fault_error(self._launch, seat.state["fault"][0], [*host, *arena().table])
             else:
                 raise KernelError(f"Every wave waits at a barrier that cannot open.\n  {self._name(seat)}")
-            if self._timeout is not None and now - self._started > self._timeout:
-                raise KernelTimeoutError(f"Stopped after {self._timeout:g} s.\n  {self._name(seat)}")
+            self._limits.check(now - self._started, partial(self._name, seat))
             yield
 
     def _unstarted_workgroups(self) -> int:
@@ -166,3 +167,9 @@ class Execution:
 
     def _name(self, seat: Seat) -> str:
         return workgroup_name(self._launch, seat.state["id"])
+
+
+def _host_row(array: HostArray) -> tuple[int, int, int, int]:
+    """A read may run on to the end of its page. A write may not, as that memory is someone else's."""
+    end = array.address + array.size
+    return array.address, end, end + -end % mmap.PAGESIZE, end if array.writable else array.address

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.engines.cpu.state import WaveState, WorkgroupState, aligned, wave_bytes
+from lanewise.engines.cpu.state import WorkgroupState, aligned, wave_bytes
 from lanewise.errors import OutOfMemoryError
 from lanewise.host.threads import core_count
 from lanewise.isa.launch import Launch
@@ -51,7 +51,3 @@ class Seat:
     def release(self) -> None:
         if len(_vacant) < core_count() and len(self._memory) <= _LARGEST_KEPT_BYTES:
             _vacant.append(self)
-
-    def wave(self, index: int) -> Any:
-        offset = _STATE_BYTES + index * wave_bytes(self._wave_size)
-        return np.frombuffer(self._memory, WaveState.dtype, 1, offset)[0]

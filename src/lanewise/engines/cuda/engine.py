@@ -13,8 +13,9 @@ from lanewise.engines.cuda.ptx import ENTRY, translate
 from lanewise.engines.cuda.staging import Staging, refuse_host_pointers
 from lanewise.engines.cuda.wave import Shape, Status
 from lanewise.engines.faults import fault_error
+from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
-from lanewise.errors import KernelError, KernelTimeoutError, OutOfMemoryError, UnsupportedError
+from lanewise.errors import KernelError, OutOfMemoryError, UnsupportedError
 from lanewise.host.cuda import assemble_ptx, gpu
 from lanewise.isa.instruction import Unit
 from lanewise.isa.kernel import Kernel
@@ -35,7 +36,7 @@ class CudaEngine:
 
     def __init__(self, exact: bool = False, timeout: float | None = None) -> None:
         self.allocations = _allocations
-        self._gpu, self._exact, self._timeout = gpu(), exact, timeout
+        self._gpu, self._exact, self.limits = gpu(), exact, Limits(timeout)
         self._functions: weakref.WeakKeyDictionary[Kernel, dict[Shape, Any]] = weakref.WeakKeyDictionary()
 
     def describe(self) -> str:
@@ -150,12 +151,11 @@ class CudaEngine:
         began = time.monotonic()
 
         def check_time() -> None:
-            if self._timeout is not None and time.monotonic() - began > self._timeout:
-                raise KernelTimeoutError(f"Stopped after {self._timeout:g} s.\n  kernel {launch.kernel.name}")
+            self.limits.check(time.monotonic() - began, lambda: f"kernel {launch.kernel.name}")
 
         try:
             self._gpu.wait(stream, check_time)
-        except (KeyboardInterrupt, KernelTimeoutError):
+        except (KeyboardInterrupt, KernelError):
             # A copy, unlike a memset, needs none of the multiprocessors that the kernel may be filling.
             other = self._gpu.new_stream()
             self._gpu.call("cuMemcpyHtoDAsync", buffer + Status.stop.offset, b"\1", 1, other)
