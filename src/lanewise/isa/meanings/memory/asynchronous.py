@@ -24,7 +24,8 @@ def copy(wave: Wave, instruction: Instruction) -> None:
     for lanes in wave.lanes():
         in_lds = Access(Space.LDS, lanes.read(operands.get("lds_dst") or operands["lds_src"]) + offset, size)
         if "lds_dst" in operands:
-            lanes.store(in_lds, memory.load(lanes, size))
+            # The chip fetches nothing for a place beyond LDS, which is how Triton masks these loads.
+            lanes.store(in_lds, memory.load(lanes, size, valid=in_lds.offset < wave.target.lds_bytes))
         else:
             memory.store(lanes, size, lanes.load(in_lds))
 
