@@ -44,7 +44,11 @@ def test_triton_kernels_match_pytorch(target):
 
 @needs("torch")
 def test_the_cuda_engine_is_refused_at_first_use():
-    program = "import os; os.environ['LANEWISE_ENGINE'] = 'cuda'; import torch; print(torch.ones(1)); torch.ones(1).cuda()"
+    # The engine is chosen within the program, since `lanewise run` would first look for a GPU.
+    program = """import os, torch
+os.environ["LANEWISE_ENGINE"] = "cuda"
+print(torch.ones(1))
+torch.ones(1).cuda()"""
     finished = python(program)
     assert finished.stdout == "tensor([1.])\n"
     assert re.search("UnsupportedError: .* needs the cpu engine", finished.stderr)
@@ -53,7 +57,7 @@ def test_the_cuda_engine_is_refused_at_first_use():
 def test_a_program_without_pytorch_loads_nothing_and_keeps_its_own_sitecustomize(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("owner = 'user'")
     program = """import sys, sitecustomize
-print(sitecustomize.owner, sys.path[1], [name for name in sys.modules if name.startswith(("lanewise", "torch"))])"""
+print(sitecustomize.owner, sys.path[1], sorted({"lanewise", "torch"} & sys.modules.keys()))"""
     assert python(program, env={"PYTHONPATH": str(tmp_path)}).stdout == f"user {tmp_path} []\n"
 
 

@@ -1,5 +1,6 @@
 """The functions that ask where a tensor is, or move it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from lanewise.rocm.pytorch.mode import (
     handles,
 )
 
-_ANSWERS_ON_DEVICE = {
+_ANSWERS_ON_DEVICE: dict[object, Callable[[int], object]] = {
     Tensor.device.__get__: lambda place: torch.device("cuda", place),
     Tensor.is_cuda.__get__: lambda _: True,
     Tensor.is_cpu.__get__: lambda _: False,

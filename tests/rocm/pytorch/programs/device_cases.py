@@ -3,6 +3,7 @@
 import copy
 import ctypes
 import io
+import pickle
 import re
 import subprocess
 import sys
@@ -56,14 +57,15 @@ ON_DEVICE = """
     torch.ones(2).cuda(); torch.ones(2).cuda(0, True); torch.ones(2).to("cuda"); torch.ones(2).to(0)
     torch.ones(2).to("cuda", torch.half); torch.ones(2).to(device="cuda"); torch.ones(2).to(x)
     torch.ones(2).type_as(x); torch.ones(2).type(torch.cuda.HalfTensor); x.type(torch.half); x.half()
-    x.to(torch.float8_e4m3fnuz); x + 1; 2 - x; x * torch.tensor(2.0); x @ x.T; x.sum(); x > 2; x[1]; x.mT; x.data
-    x[torch.tensor([1, 0])]; x[x > 1]; x.view(torch.int32); x.detach(); x.clone(); x.max(1).indices; next(iter(x))
-    x.split(1)[1]; torch.cat([x, x]); torch.zeros_like(x); torch.randn_like(x); x.new_ones(3); x.new([1, 2])
-    torch.empty_like(torch.ones(2), device="cuda"); nn.functional.softmax(x, 1); nn.Parameter(x); copy.deepcopy(x)
-    pickle.loads(pickle.dumps(x)); torch.add(x, x, out=x.new_empty(0)); x.clone().resize_(5000); x.share_memory_()
-    torch.ops.aten.add(x, x); torch.vmap(torch.sin)(x); torch.einsum("ij,kj", x, x); x.new_tensor(torch.ones(2))
-    nn.Linear(2, 2).cuda().weight; nn.Linear(2, 2).to(0).bias; nn.Linear(2, 2).to(x).bias
-    nn.BatchNorm1d(3, device="cuda")(x); torch.randn(2, generator=torch.Generator("cuda"), device="cuda")
+    x.to(torch.float8_e4m3fnuz); x + 1; 2 - x; x * torch.tensor(2.0); x @ x.T; x.sum(); x > 2; x[1]; x.mT
+    x.data; x[torch.tensor([1, 0])]; x[x > 1]; x.view(torch.int32); x.detach(); x.clone(); x.max(1).indices
+    next(iter(x)); x.split(1)[1]; torch.cat([x, x]); torch.zeros_like(x); torch.randn_like(x); x.new_ones(3)
+    x.new([1, 2]); torch.empty_like(torch.ones(2), device="cuda"); nn.functional.softmax(x, 1)
+    nn.Parameter(x); copy.deepcopy(x); pickle.loads(pickle.dumps(x)); torch.add(x, x, out=x.new_empty(0))
+    x.clone().resize_(5000); x.share_memory_(); torch.ops.aten.add(x, x); torch.vmap(torch.sin)(x)
+    torch.einsum("ij,kj", x, x); x.new_tensor(torch.ones(2)); nn.Linear(2, 2).cuda().weight
+    nn.Linear(2, 2).to(0).bias; nn.Linear(2, 2).to(x).bias; nn.BatchNorm1d(3, device="cuda")(x)
+    torch.randn(2, generator=torch.Generator("cuda"), device="cuda")
 """
 ON_HOST = """
     x.cpu(); x.to("cpu"); x.to(device=HOST); x.to("cpu", torch.half); x.to(torch.ones(2)); x.cpu() + 1
@@ -84,7 +86,7 @@ ON_HOST = """
     ids=str,
 )
 def test_a_result_is_where_a_gpu_would_put_it(x, expression, device):
-    result = eval(expression)
+    result = eval(expression, globals() | {"pickle": pickle, "x": x})
     assert (result.device, where_hip_finds(result)) == (device, device)
     assert (result.is_cuda, result.is_cpu) == (device == FIRST, device == HOST)
     assert x.device == FIRST and x.tolist() == [[0, 1, 2], [3, 4, 5]]

@@ -10,7 +10,7 @@ class TorchFinder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         if name != "torch":
             return None
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        others = (other for other in sys.meta_path if id(other) != id(self) and hasattr(other, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
         if spec is not None and spec.origin is not None:
             load = spec.loader.exec_module  # type: ignore[union-attr]
