@@ -58,6 +58,7 @@ def test_only_an_unbounded_stack_gets_the_allowance():
         ({"block": (-1, -1, 1)}, r"block is \(-1, -1, 1\)"),
         ({"block": (129, 1, 1)}, "129 threads.*at most 128"),
         ({"grid": (1 << 26, 1, 1), "block": (64, 1, 1)}, "4294967296 threads along x"),
+        ({"grid": (1 << 22,) * 3}, "blocks in all"),
         ({"grid": (1, 65537, 1), "target": GFX1201}, "65536 along y"),
         ({"dynamic_lds_bytes": 65137}, "65537 bytes of LDS.*65536"),
         ({"dynamic_lds_bytes": -4}, "-4 bytes"),

@@ -80,7 +80,7 @@ def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) 
 
 
 def workgroup_name(launch: Launch, id: Iterable[int]) -> str:
-    return f"kernel {launch.kernel.name}, workgroup {tuple(map(int, id))}"
+    return f"kernel {launch.kernel.plain_name}, workgroup {tuple(map(int, id))}"
 
 
 def _whereabouts(address: int, size: int, allocations: Iterable[Allocation]) -> str:

@@ -20,4 +20,6 @@ def translating(kernel: Kernel, instruction: Instruction) -> Iterator[None]:
     try:
         yield
     except UnsupportedError as error:
-        raise UnsupportedError(f"{error}\n  kernel {kernel.name}\n  {located(kernel, instruction)}") from None
+        raise UnsupportedError(
+            f"{error}\n  kernel {kernel.plain_name}\n  {located(kernel, instruction)}"
+        ) from None

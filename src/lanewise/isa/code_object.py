@@ -207,6 +207,7 @@ class CodeObject:
             )
         return Kernel(
             name,
+            plain_name(name),
             self,
             descriptor,
             entry,

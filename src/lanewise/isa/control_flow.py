@@ -104,7 +104,7 @@ class _Tracer:
     def _read(self, address: int, state: State) -> Instruction:
         code_object, kernel = self._code_object, self._kernel
         if not code_object.holds_code(address):
-            raise CodeObjectError(f"{kernel.name} runs on to {address:#x}, where there is no code.")
+            raise CodeObjectError(f"{kernel.plain_name} runs on to {address:#x}, where there is no code.")
         return decode(
             code_object.code,
             address,

@@ -43,6 +43,9 @@ class Program(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Kernel:
     name: str
+    """Its symbol."""
+    plain_name: str
+    """As its source has it, for messages."""
     code_object: "CodeObject"
     descriptor: Descriptor
     entry: int

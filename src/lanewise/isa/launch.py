@@ -14,6 +14,7 @@ MAX_SCRATCH_BYTES = 1 << 18
 # The dispatch packet counts a grid's threads in 32 bits, and ttmp7 holds two workgroup ids.
 _MAX_GRID_THREADS = (1 << 32) - 1
 _MAX_PACKED_WORKGROUPS = 1 << 16
+_MAX_WORKGROUPS = (1 << 63) - 1
 _WIDEST_SCALAR_LOAD_BYTES = 64
 _PACKET = struct.Struct("<5H2x5I8xQ16x")
 _KERNEL_DISPATCH = 2
@@ -131,6 +132,8 @@ class Launch:
                     f"a grid of {grid} blocks of {block} has {int(count) * int(size)} threads along {axis}, "
                     f"and the limit is {_MAX_GRID_THREADS}"
                 )
+        if math.prod(map(int, grid)) > _MAX_WORKGROUPS:
+            raise self._error(f"its grid is {grid}, and the limit is {_MAX_WORKGROUPS} blocks in all")
         if kernel.target.workgroup_ids_in_ttmp and max(grid[1:]) > _MAX_PACKED_WORKGROUPS:
             raise self._error(
                 f"its grid is {grid}, and {kernel.target} allows {_MAX_PACKED_WORKGROUPS} along y and z"
@@ -156,4 +159,4 @@ class Launch:
             )
 
     def _error(self, reason: str) -> LaunchError:
-        return LaunchError(f"Cannot launch {self.kernel.name}: {reason}.")
+        return LaunchError(f"Cannot launch {self.kernel.plain_name}: {reason}.")

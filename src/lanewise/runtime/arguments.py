@@ -13,7 +13,6 @@ import numpy as np
 from lanewise.engines.protocol import HostArray
 from lanewise.errors import UsageError
 from lanewise.host.arrays import Buffer, buffer_of
-from lanewise.isa.code_object import plain_name
 from lanewise.isa.kernel import Argument, Kernel
 from lanewise.runtime.memory import DeviceArray
 from lanewise.runtime.parameters import Kind, Parameter, parameters_of
@@ -56,7 +55,7 @@ class Packer:
         if len(values) != len(kernel.arguments):
             count = len(kernel.arguments)
             raise UsageError(
-                f"{plain_name(kernel.name)} takes {count} argument{'s' * (count != 1)}, not {len(values)}."
+                f"{kernel.plain_name} takes {count} argument{'s' * (count != 1)}, not {len(values)}."
             )
         packed = Packed(bytearray(kernel.explicit_bytes))
         for argument, parameter, label, value in zip(
@@ -67,7 +66,7 @@ class Packer:
                 if len(data) != argument.size:
                     raise _Mismatch(f"has {argument.size} bytes, and {_describe(value)} has {len(data)}")
             except _Mismatch as reason:
-                raise UsageError(f"In {plain_name(kernel.name)}, {label} {reason}.") from None
+                raise UsageError(f"In {kernel.plain_name}, {label} {reason}.") from None
             packed.data[argument.offset : argument.offset + argument.size] = data
         return packed
 

@@ -94,7 +94,7 @@ class Function:
             raise self._error(f"its {what} has {value!r}, which is not an integer") from None
 
     def _error(self, reason: str) -> LaunchError:
-        return LaunchError(f"Cannot launch {self._kernel.name}: {reason}.")
+        return LaunchError(f"Cannot launch {self._kernel.plain_name}: {reason}.")
 
     def __repr__(self) -> str:
         return repr(self._kernel)

@@ -112,7 +112,8 @@ class CudaEngine:
         limit = self._gpu.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         if launch.lds_bytes > limit:
             raise UnsupportedError(
-                f"{kernel.name} needs {launch.lds_bytes} bytes of LDS, and the {self._gpu.name} has {limit}."
+                f"{kernel.plain_name} needs {launch.lds_bytes} bytes of LDS, "
+                f"and the {self._gpu.name} has {limit}."
             )
         shape = Shape.of(launch)
         functions = self._functions.setdefault(kernel, {})
@@ -151,7 +152,7 @@ class CudaEngine:
         began = time.monotonic()
 
         def check_time() -> None:
-            self.limits.check(time.monotonic() - began, lambda: f"kernel {launch.kernel.name}")
+            self.limits.check(time.monotonic() - began, lambda: f"kernel {launch.kernel.plain_name}")
 
         try:
             self._gpu.wait(stream, check_time)

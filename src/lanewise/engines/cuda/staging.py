@@ -50,7 +50,7 @@ def refuse_host_pointers(gpu: Gpu, launch: Launch, arrays: Sequence[HostArray]) 
             address = int.from_bytes(launch.arguments[argument.offset : argument.offset + 8], "little")
             if not _known_to_cuda(gpu, address) and _is_mapped(address):
                 raise IllegalAddressError(
-                    f"Argument {argument.name or number} of {launch.kernel.name} points to host memory "
+                    f"Argument {argument.name or number} of {launch.kernel.plain_name} points to host memory "
                     f"({address:#x}), which the cuda engine cannot reach. Pass an array or device memory."
                 )
 

@@ -36,12 +36,16 @@ def _gather(kernel: Kernel, pointers: int) -> bytes:
     if not pointers:
         if not kernel.arguments:
             return b""
-        raise UsageError(f"{kernel.name} takes {len(kernel.arguments)} arguments, and their list is null.")
+        raise UsageError(
+            f"{kernel.plain_name} takes {len(kernel.arguments)} arguments, and their list is null."
+        )
     data = bytearray(kernel.explicit_bytes)
     addresses = MEMORY[pointers : pointers + 8 * len(kernel.arguments)].cast("Q")
     for index, (_, offset, size, _) in enumerate(kernel.arguments):
         if not (address := addresses[index]):
-            raise UsageError(f"The pointer to the argument at offset {offset} of {kernel.name} is null.")
+            raise UsageError(
+                f"The pointer to the argument at offset {offset} of {kernel.plain_name} is null."
+            )
         data[offset : offset + size] = MEMORY[address : address + size]
     return bytes(data)
 
