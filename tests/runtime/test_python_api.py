@@ -2,6 +2,8 @@ import ctypes
 import gc
 import re
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -220,7 +222,7 @@ def test_a_write_past_an_array_names_it(on_cpu):
 
 @pytest.mark.parametrize("address", [None, 0xDEAD0000])
 def test_a_wild_address_is_an_error(on_cpu, address):
-    with pytest.raises(errors.IllegalAddressError):
+    with pytest.raises(errors.IllegalAddressError, match="kernel store, workgroup"):
         on_cpu["store"][1, 1](address, 1.0)
 
 
@@ -275,3 +277,16 @@ def test_the_manuals_examples_run():
     assert len(examples) == 2
     for example in examples:
         exec(example, {})
+
+
+def test_work_that_wants_threads_still_runs_at_exit():
+    program = """
+import atexit, sys, numpy as np, lanewise as lw
+saxpy = lw.Device("gfx942", engine="cpu", threads=2).compile(sys.stdin.read())["saxpy"]
+x, y = np.ones((2, 1 << 22), np.float32)
+atexit.register(lambda: print(np.unique(y), np.unique(lw.cast(y, "e4m3").view(np.uint8))))
+atexit.register(saxpy[x.size // 256, 256], 2, x, y, x.size)
+lw.cast(y, "e4m3")
+"""
+    done = subprocess.run([sys.executable, "-c", program], input=SOURCE, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (f"[3.] [{0b0_1000_100}]\n", "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from lanewise import ir
@@ -137,7 +138,7 @@ def in_shares(work: Callable[[int, int], T], count: int, elements_each: int = 1)
     if shares < 2 or (shares := min(shares, threads.core_count())) < 2:
         return [work(0, count)]
     ranges = [(count * share // shares, count * (share + 1) // shares) for share in range(shares)]
-    futures = [threads.pool().submit(work, *span) for span in ranges[1:]]
+    futures = [threads.offer(partial(work, *span)) for span in ranges[1:]]
     try:
         # Taking back what has not started keeps a caller that is itself in the pool from waiting forever.
         results = [work(*ranges[0])]

@@ -2,7 +2,11 @@
 
 import functools
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def core_count() -> int:
@@ -10,11 +14,28 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def offer(task: Callable[[], T]) -> Future[T]:
+    """Queue a task for another thread. It may start late or be cancelled, so nothing may depend on it."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(task())
+            except BaseException as error:
+                future.set_exception(error)
+
+    try:
+        _pool().submit(run)
+    except RuntimeError:  # The main thread has ended, or the system has no more threads to give.
+        future.cancel()
+    return future
+
+
 @functools.cache
-def pool() -> ThreadPoolExecutor:
-    """Threads start when needed. A task may wait in the queue, so none may depend on another."""
+def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="lanewise")
 
 
 # A forked child has none of its parent's threads.
-os.register_at_fork(after_in_child=pool.cache_clear)
+os.register_at_fork(after_in_child=_pool.cache_clear)

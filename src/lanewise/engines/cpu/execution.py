@@ -23,7 +23,7 @@ from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
 from lanewise.errors import KernelError
 from lanewise.host.arrays import address_of
-from lanewise.host.threads import pool
+from lanewise.host.threads import offer
 from lanewise.isa.launch import Launch
 
 # A launch that ends within its first slice never wakes another thread.
@@ -93,15 +93,17 @@ class Execution:
             for number, _ in enumerate(self._slices(self._program.heat)):
                 if number == 0:
                     wanted = min(threads - 1, self._unstarted_workgroups())
-                    helpers = [pool().submit(self._help) for _ in range(wanted)]
+                    helpers.extend(offer(self._help) for _ in range(wanted))
                 self._program.fuse(fuse_after)
             self._program.fuse(fuse_after)
             for helper in helpers:
-                helper.result()
+                if not helper.cancel():
+                    helper.result()
         finally:
             self._stopped = True
-            if helpers:
-                concurrent.futures.wait(helpers)
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.exception()  # The arrays must outlive the threads that write to them.
             for number, observer in enumerate(self._observers):
                 observer.finish(self._launch, [memories[number] for memories in self._observed])
 
