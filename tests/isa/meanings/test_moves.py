@@ -118,6 +118,28 @@ def test_gfx9_indexes_the_chosen_operands_until_it_is_turned_off(wave):
     run_on_eight(wave, "v", expected, "gfx942")
 
 
+def test_gfx9_indexes_a_source_that_dpp_takes_from_another_lane(wave):
+    lanes = np.arange(64)
+    move = "v_mov_b32 v0, v1 row_mirror\ns_set_gpr_idx_off\nv_mov_b32 v3, v3"
+    after = wave.run(f"s_set_gpr_idx_on 2, gpr_idx(SRC0)\n{move}", v1=lanes, v3=100 + lanes)
+    np.testing.assert_array_equal(after.v0, (100 + lanes).reshape(4, 16)[:, ::-1].ravel())
+
+
+def test_gfx9_indexes_the_register_of_a_single_lane(wave):
+    lines = "v_readlane_b32 s0, v1, 9\nv_readfirstlane_b32 s1, v1\nv_writelane_b32 v1, 7, 5"
+    snippet = f"s_set_gpr_idx_on 2, gpr_idx(SRC0,DST)\n{lines}\ns_set_gpr_idx_off\nv_mov_b32 v3, v3"
+    after = wave.run(snippet, v1=0, v3=100 + np.arange(64), exec=0b1100)
+    assert (after.s0, after.s1) == (109, 102)
+    assert after.v3.tolist() == [7 if lane == 5 else 100 + lane for lane in range(64)]
+    assert not after.v1.any()
+
+
+def test_an_instruction_that_would_ignore_the_index_is_refused(wave):
+    line = "v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], v[4:7]"
+    with pytest.raises(UnsupportedError, match="register indexing"):
+        wave.run(f"s_set_gpr_idx_on 2, gpr_idx(SRC0)\n{line}\ns_set_gpr_idx_off")
+
+
 def test_gfx9_keeps_the_index_and_its_operands_in_m0(wave):
     after = wave.run("s_set_gpr_idx_on s0, gpr_idx(SRC0,DST)\ns_set_gpr_idx_off", s0=0x1234, m0=0xAAAA_AAAA)
     assert after.m0 == 0xAAAA_9A34

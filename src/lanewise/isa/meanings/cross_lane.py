@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lanewise.ir import Bool, select, u32
 from lanewise.isa.forms import meaning, valu
 from lanewise.isa.forms.dpp import LaneMask
+from lanewise.isa.forms.operands import Destination, without_indexing
 from lanewise.isa.forms.registry import allow_only
 from lanewise.isa.instruction import Instruction, Operand
 from lanewise.isa.wave import Lanes, Wave
@@ -14,7 +15,8 @@ from lanewise.isa.wave import Lanes, Wave
 def read_lane(wave: Wave, instruction: Instruction) -> None:
     allow_only(instruction, ())
     operands = instruction.operands
-    wave.write(operands["dst"], wave.read_lane(operands["src0"], wave.read(operands["src1"])))
+    source = without_indexing(wave, operands["src0"])
+    wave.write(operands["dst"], wave.read_lane(source, wave.read(operands["src1"])))
 
 
 @meaning("v_readfirstlane_b32")
@@ -22,7 +24,8 @@ def read_first_lane(wave: Wave, instruction: Instruction) -> None:
     """With no lane active, the count of zeros wraps to lane 0."""
     allow_only(instruction, ())
     first = wave.read_wide(wave.exec).trailing_zeros().to(u32)
-    wave.write(instruction.operands["dst"], wave.read_lane(instruction.operands["src0"], first))
+    source = without_indexing(wave, instruction.operands["src0"])
+    wave.write(instruction.operands["dst"], wave.read_lane(source, first))
 
 
 @meaning("v_writelane_b32")
@@ -30,8 +33,9 @@ def write_lane(wave: Wave, instruction: Instruction) -> None:
     allow_only(instruction, ())
     operands = instruction.operands
     value, lane = wave.read(operands["src0"]), wave.read(operands["src1"]) & wave.size - 1
+    write = Destination(wave, operands["dst"], instruction)
     for lanes in wave.lanes(everyone=True):
-        lanes.write(operands["dst"], select(lanes.id == lane, value, lanes.read(operands["dst"])))
+        write(lanes, value, enabled=lanes.id == lane)
 
 
 @valu("v_mbcnt_lo_u32_b32")
@@ -138,6 +142,33 @@ def permute_within_rows(wave: Wave, instruction: Instruction) -> None:
     fetch = _Fetch(wave, operands["src0"], source_lane, from_inactive=from_inactive)
     for lanes in wave.lanes():
         lanes.write(operands["dst"], fetch(lanes, 0 if zero_if_inactive else lanes.read(operands["dst"])))
+
+
+_PLACES_IN_GROUP: dict[str, Callable[[u32, u32, u32], u32]] = {
+    "v_permlane_bcast_b32": lambda place, amount, width: amount % width,
+    "v_permlane_xor_b32": lambda place, amount, width: place ^ amount,
+    "v_permlane_up_b32": lambda place, amount, width: place - amount.min(width),
+    "v_permlane_down_b32": lambda place, amount, width: place + amount.min(width),
+}
+
+
+@meaning(*_PLACES_IN_GROUP)
+def permute_within_groups(wave: Wave, instruction: Instruction) -> None:
+    """As HIP's shuffles, which they implement, a lane whose source is outside its group keeps its own."""
+    allow_only(instruction, ())
+    operands = instruction.operands
+    amount, width = wave.read(operands["src1"]), wave.read(operands["src2"])
+    wave.refuse_if((width.count_ones() != 1) | (width > wave.size))
+    if "xor" in instruction.mnemonic:
+        wave.refuse_if(amount >= width)
+
+    def source_lane(lanes: Lanes) -> u32:
+        place = _PLACES_IN_GROUP[instruction.mnemonic](lanes.id & width - 1, amount, width)
+        return select(place < width, lanes.id & -width | place, lanes.id)
+
+    fetch = _Fetch(wave, operands["src0"], source_lane, from_inactive=True)
+    for lanes in wave.lanes():
+        lanes.write(operands["dst"], fetch(lanes))
 
 
 @meaning("v_permlane64_b32")
