@@ -20,6 +20,7 @@ from llvm_tools import Disassembler, assemble_each
 from lanewise.isa.decoding import encodings as formats
 from lanewise.isa.decoding.encodings import VGPR0_CODE, Layout
 from lanewise.isa.decoding.immediates import NAMED_VALUES
+from lanewise.isa.decoding.traits import is_graphics
 from lanewise.targets import TARGETS, Target, find_target
 
 OUTPUT = Path(formats.__file__).with_name("opcodes")
@@ -27,7 +28,6 @@ PROBE = 16
 LITERAL = 0x1234
 ONE_CODE, TWO_INTEGER_CODE, EXEC_CODE, DUAL_MOV = 242, 130, 126, 8
 REGISTER = re.compile(r"([vsa])(?:(\d+)(\.[lh])?|\[(\d+):(\d+)\])")
-GRAPHICS_NAMES = "image_|v_interp|exp|l?ds_(param|direct)"
 PACKED_DEFAULTS = {"op_sel_hi": 3, "op_sel_hi2": 1}
 SOURCE_FIELDS = ("src0", "src1", "src2", "ssrc0", "ssrc1")
 OPERAND_FIELDS = (
@@ -129,7 +129,7 @@ class Prober:
             self.find_operands(opcode)
             self.find_modifiers(opcode)
             yield opcode
-        elif re.match(GRAPHICS_NAMES, opcode.mnemonic) and opcode.mnemonic not in self.seen:
+        elif is_graphics(opcode.mnemonic) and opcode.mnemonic not in self.seen:
             self.seen.add(opcode.mnemonic)
             yield opcode
 

@@ -35,6 +35,9 @@ class Target:
     fp8: Format | None = E4M3
     """What the chip's instructions mean by fp8, if it has any."""
     bf8: Format | None = E5M2
+    has_e5m3: bool = False
+    bf16_constants_are_high: bool = False
+    """An inline constant is an f32 to a bf16 operand, so its value is in the high half."""
 
     @property
     def wave_size(self) -> int:
@@ -58,7 +61,7 @@ GFX1201 = Target("gfx1201", "Radeon RX 9070 XT", 12, 0x4E, (32, 64), lds_bytes=6
 # gfx1250's count of compute units, and their size, are assumed.
 GFX1250 = Target("gfx1250", "Instinct MI450",    12, 0x49, (32,),    lds_bytes=320 << 10, compute_units=256,
                  workgroup_ids_in_ttmp=True, addressable_vgprs=1024, has_64_bit_literals=True,
-                 has_clusters=True, wide_addressing=True)
+                 has_clusters=True, wide_addressing=True, has_e5m3=True, bf16_constants_are_high=True)
 # fmt: on
 
 TARGETS = (GFX942, GFX950, GFX1100, GFX1201, GFX1250)

@@ -143,3 +143,9 @@ def test_equal_bytes_keep_their_own_address_destination_and_mode():
     assert [(each.address - kernel.entry, each.mode.round_f32) for each in adds] == [(0, 0), (8, 0), (24, 3)]
     branches = [each for each in kernel.instructions if each.flow is Flow.BRANCH]
     assert [each.destination - kernel.entry for each in branches] == [8, 16, 32]
+
+
+def test_a_direct_call_runs_its_callee_and_then_goes_on(wave):
+    snippet = "s_call_b64 s[2:3], 1f; s_mul_i32 s0, s0, 3; s_branch 2f;"
+    snippet += "1: s_add_u32 s0, s0, 4; s_setpc_b64 s[2:3]; 2:"
+    assert wave.run(snippet.replace(";", "\n"), s0=1).s0 == 15

@@ -18,7 +18,7 @@ from support.wave import UNSET
 from lanewise.isa.decoding import mnemonics
 from lanewise.targets import find_target
 
-TARGETS = ("gfx942", "gfx950", "gfx1201", "gfx1100")
+TARGETS = ("gfx942", "gfx950", "gfx1201", "gfx1100", "gfx1250")
 NEAREST, UP, DOWN, TOWARD_ZERO = range(4)
 # exponent bits, mantissa bits
 FLOATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
@@ -218,7 +218,7 @@ def _run(wave, cases, target, directives):
     def register(index, kind):
         if size(kind) == 64:
             return f"v[{index}:{index + 1}]"
-        return f"{file}{index}" + ".l" * (size(kind) == 16 and target == "gfx1100")
+        return f"{file}{index}" + ".l" * (size(kind) == 16 and target in ("gfx1100", "gfx1250"))
 
     lines, values = [], {}
     for index, case in zip(itertools.count(_FIRST_RESULT, 2), cases):

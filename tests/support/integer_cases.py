@@ -15,7 +15,7 @@ import numpy as np
 from support.wave import UNSET
 
 from lanewise.isa.decoding import mnemonics
-from lanewise.targets import GFX950, GFX1100, GFX1201
+from lanewise.targets import GFX950, GFX1100, GFX1201, GFX1250
 
 VECTOR_WAVES = 16
 SCALAR_WAVES = 256
@@ -41,7 +41,9 @@ def by_target(items, size):
     """Batches of things with a `mnemonic`, each on the first target that has it."""
     grouped = defaultdict(list)
     for item in items:
-        grouped[next(t for t in (GFX950, GFX1201, GFX1100) if item.mnemonic in mnemonics(t))].append(item)
+        grouped[next(t for t in (GFX950, GFX1201, GFX1100, GFX1250) if item.mnemonic in mnemonics(t))].append(
+            item
+        )
     for target, group in grouped.items():
         for start in range(0, len(group), size):
             yield target, group[start : start + size]

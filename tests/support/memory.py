@@ -21,7 +21,7 @@ def matching(target, pattern):
 
 def names_first_seen_on(target, pattern):
     """Those that no earlier target has."""
-    targets = ["gfx950", "gfx1100", "gfx1201"]
+    targets = ["gfx950", "gfx1100", "gfx1201", "gfx1250"]
     seen = {name for other in targets[: targets.index(target)] for name in matching(other, pattern)}
     return [name for name in matching(target, pattern) if name not in seen]
 
@@ -50,6 +50,12 @@ def random_dwords(seed, *shape):
 
 def resource(target, records=2**31, stride=0, high=0, last=None):
     """Assembly that makes s[8:11] describe the test's memory. `high` is or-ed into the second dword."""
+    if find_target(target).wide_addressing:
+        bits = records << 57 | stride << 108 | (last or 0) << 96
+        dwords = [bits >> shift & 0xFFFF_FFFF for shift in (32, 64, 96)]
+        return "s_mov_b32 s8, s88\ns_or_b32 s9, s89, {}\ns_mov_b32 s10, {}\ns_mov_b32 s11, {}\n".format(
+            *dwords
+        )
     if last is None:
         last = 0x0002_0000 if find_target(target).generation == 9 else 0x3100_4000
     return (

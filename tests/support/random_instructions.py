@@ -12,11 +12,13 @@ BUS_IS_TAKEN = re.compile("div_fmas|movrel|writelane|rev_[bi]64|cndmask|_co_ci_|
 SOURCE_NUMBERS = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2}
 
 
-def samples(target, wave_size, random):
-    """The row and the bytes of several instructions for each opcode."""
+def samples(target, wave_size, random, pattern=""):
+    """The row and the bytes of several instructions for each opcode whose name matches."""
     rows = table(target, wave_size)
     for row in rows:
         encoding = row.form.encoding
+        if not re.match(pattern, row.mnemonic):
+            continue
         if encoding in formats.GRAPHICS_ENCODINGS or (encoding == "vopd" and wave_size == 64):
             continue
         extensions = sorted(row.form.extensions - {"dst_sel"}) if row.form.slots else []

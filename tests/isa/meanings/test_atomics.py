@@ -17,6 +17,8 @@ from support.memory import (
     segments,
 )
 
+from lanewise.targets import find_target
+
 
 def signed(value, bits):
     return value - (value >> bits - 1 << bits)
@@ -114,7 +116,7 @@ def vector_snippet(atomic, target, start):
         f"global_load_b{32 * n} {data}, v1, s[88:89] offset:512",
         f"global_load_b{32 * n} {second}, v1, s[88:89] offset:1024",
     ]
-    returning = {"gfx950": "sc0", "gfx1100": "glc", "gfx1201": "th:TH_ATOMIC_RETURN"}[target]
+    returning = {"gfx950": "sc0", "gfx1100": "glc"}.get(target, "th:TH_ATOMIC_RETURN")
     both = registers("v", 4, n * (1 + atomic.has_second))
     if family == "ds":
         operands = [dst] * ("_rtn" in name) + ["v0", data] + [second] * atomic.has_second
@@ -145,30 +147,35 @@ PATTERNS = {family: rf"{family}_atomic_(?!ordered).*" for family in ("global", "
 
 
 @pytest.mark.parametrize("family", PATTERNS)
-@pytest.mark.parametrize("target", ["gfx950", "gfx1100", "gfx1201"])
+@pytest.mark.parametrize("target", ["gfx950", "gfx1100", "gfx1201", "gfx1250"])
 def test_each_atomic_updates_memory_and_returns_what_was_there(wave, target, family):
     atomics = [Atomic(name) for name in sampled(wave, names_first_seen_on(target, PATTERNS[family]))]
+    atomics = atomics or [Atomic("ds_add_rtn_f64")]  # gfx1250 has no new ones in LDS.
+    lanes = max(find_target(target).wave_sizes)
     memory = np.zeros((len(atomics), 4, 64), np.uint64)
     memory[:, :3] = [atomic.values(64) for atomic in atomics]
+    snippets = [vector_snippet(atomic, target, 2048 * number) for number, atomic in enumerate(atomics)]
     results = wave.run_each(
-        [vector_snippet(atomic, target, 2048 * number) for number, atomic in enumerate(atomics)],
+        [snippet.replace("vcc", "vcc_lo" if lanes == 32 else "vcc") for snippet in snippets],
         target=target,
-        wave_size=64,
-        v0=8 * np.arange(64),
+        wave_size=lanes,
+        v0=8 * np.arange(lanes),
         exec=EXEC,
         memory=memory,
         directives=segments(1024),
     )
-    on = active(EXEC, 64)
+    on = active(EXEC, lanes)
     for number, (atomic, after) in enumerate(zip(atomics, results, strict=True)):
-        old = memory[number, 0]
-        new = np.array([atomic(*values) for values in memory[number, :3].T.tolist()], np.uint64)
+        old = memory[number, 0, :lanes]
+        new = np.array([atomic(*values) for values in memory[number, :3, :lanes].T.tolist()], np.uint64)
         read = after.pair if atomic.bits == 64 else after.__getattr__
         np.testing.assert_array_equal(read("v12")[on], old[on], atomic.name)
         if family == "ds":
             np.testing.assert_array_equal(read("v14")[on], new[on], atomic.name)
         else:
-            np.testing.assert_array_equal(after.memory[number, 0], np.where(on, new, old), atomic.name)
+            np.testing.assert_array_equal(
+                after.memory[number, 0, :lanes], np.where(on, new, old), atomic.name
+            )
 
 
 def test_scalar_atomics_act_once_whatever_exec_is(wave):

@@ -239,3 +239,17 @@ def test_sdwa_serves_halves_and_comparisons(wave):
     np.testing.assert_array_equal(
         active(int(compared.pair("s0")), 64), x.view(np.uint8)[:, 0] < y.view(np.uint8)[:, 2]
     )
+
+
+@pytest.mark.parametrize("amount, width", [(3, 8), (13, 32)])
+def test_shuffles_within_groups(wave, amount, width):
+    values = 100 + np.arange(32).reshape(-1, width)
+    expected = {
+        "bcast": values[:, [amount] * width],
+        "xor": values[:, np.arange(width) ^ amount],
+        "up": np.hstack([values[:, :amount], values[:, :-amount]]),
+        "down": np.hstack([values[:, amount:], values[:, -amount:]]),
+    }
+    snippets = [f"v_permlane_{name}_b32 v1, v0, s0, s1" for name in expected]
+    results = wave.run_each(snippets, target="gfx1250", v0=values.ravel(), s0=amount, s1=width)
+    assert [after.v1.tolist() for after in results] == [each.ravel().tolist() for each in expected.values()]

@@ -60,16 +60,18 @@ def lighting(a, b, c):
 
 
 OTHER_FORMS = [
-    *family("s_add_f16 s_add_f32 v_pk_add_f16 v_pk_add_f32", lambda a, b: fma(a, 1, b)),
+    *family("s_add_f16 s_add_f32 v_pk_add_f16 v_pk_add_bf16 v_pk_add_f32", lambda a, b: fma(a, 1, b)),
     *family("v_sub_f16 s_sub_f16 s_sub_f32", lambda a, b: fma(b, -1, a)),
     *family("v_subrev_f16 v_subrev_f32", lambda a, b: fma(a, -1, b)),
-    *family("s_mul_f16 s_mul_f32 v_pk_mul_f16 v_pk_mul_f32", product),
-    *family("v_fma_legacy_f16 v_pk_fma_f16 v_pk_fma_f32", fma, 3),
+    *family("s_mul_f16 s_mul_f32 v_pk_mul_f16 v_pk_mul_bf16 v_pk_mul_f32", product),
+    *family("v_fma_legacy_f16 v_pk_fma_f16 v_pk_fma_bf16 v_pk_fma_f32", fma, 3),
     *family(
         "v_fmac_f16 v_fmac_f32 v_fmac_f64 s_fmac_f16 s_fmac_f32 v_pk_fmac_f16", fma, 3, operands="{0}, {1}"
     ),
     *family("v_fmaak_f16 v_fmaak_f32 s_fmaak_f32", lambda a, b: fma(a, b, 3), operands="{0}, {1}, 3.0"),
     *family("v_fmamk_f16 v_fmamk_f32 s_fmamk_f32", lambda a, b: fma(a, 3, b), operands="{0}, 3.0, {1}"),
+    *family("v_fmaak_f64", lambda a, b: fma(a, b, 0.1), operands="{0}, {1}, 0.1"),
+    *family("v_fmamk_f64", lambda a, b: fma(a, 0.1, b), operands="{0}, 0.1, {1}"),
     *family("v_mad_f16 v_mad_legacy_f16", unfused, flush=True),
     *family("v_mac_f16", unfused, flush=True, operands="{0}, {1}"),
     *family("v_madak_f16", lambda a, b: unfused(a, b, 3), flush=True, operands="{0}, {1}, 3.0"),
@@ -167,6 +169,9 @@ def extremes():
         cases += family(f"s_{name}_f16 s_{name}_f32", function) if function not in (MIN, MAX) else []
         cases += family(f"v_{triple}_f16 v_{triple}_f32", in_turn(function, function))
         cases += family(f"v_{mixed}_f16 v_{mixed}_f32", in_turn(function, opposite))
+    for name, function in ("min", MIN_NUM), ("max", MAX_NUM):
+        cases += family(f"v_pk_{name}_num_bf16", function)
+        cases += family(f"v_pk_{name}3_num_f16", in_turn(function, function))
     cases += family("v_pk_minimum3_f16", in_turn(MINIMUM, MINIMUM))
     return cases + family("v_pk_maximum3_f16", in_turn(MAXIMUM, MAXIMUM))
 

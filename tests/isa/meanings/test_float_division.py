@@ -66,7 +66,7 @@ def approximations():
     cases = family("v_rcp_iflag_f32", reciprocal, flush=True) + family("v_rsq_f64", inverse_root, ulps=1.5)
     cases += family("v_rcp_f64", reciprocal) + family("v_sqrt_f64", root)
     for name, reference in ("rcp", reciprocal), ("sqrt", root), ("rsq", inverse_root):
-        cases += family(f"v_{name}_f16 v_s_{name}_f16", reference)
+        cases += family(f"v_{name}_f16 v_{name}_bf16 v_s_{name}_f16", reference)
         cases += family(f"v_{name}_f32 v_s_{name}_f32", reference, flush=True)
     return cases
 

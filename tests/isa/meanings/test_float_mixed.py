@@ -7,6 +7,8 @@ from support.wave import UNSET
 
 UNSET_HALVES = value_of(UNSET, "f16x2")
 HALVES_AND_FLOAT = ("f16x2", "f16x2", "f32")
+UNSET_BFLOATS = value_of(UNSET, "bf16x2")
+BFLOATS_AND_FLOAT = ("bf16x2", "bf16x2", "f32")
 PICKED = "-{0}, |{1}|, {2} op_sel:[1,0,0] op_sel_hi:[1,1,0]"
 
 
@@ -25,6 +27,11 @@ MIXED = [
     Case("v_fma_mixlo_f16", "f16x2", ("f32",) * 3, lambda *abc: (rounded(fma(*abc), "f32"), UNSET_HALVES[1])),
     Case("v_fma_mixhi_f16", "f16x2", HALVES_AND_FLOAT,
          lambda *abc: (UNSET_HALVES[0], clamp(rounded(picked(*abc), "f32"))), PICKED + " clamp"),
+    Case("v_fma_mix_f32_bf16", "f32", BFLOATS_AND_FLOAT, picked, PICKED),
+    Case("v_fma_mixlo_bf16", "bf16x2", BFLOATS_AND_FLOAT,
+         lambda *abc: (rounded(picked(*abc), "f32"), UNSET_BFLOATS[1]), PICKED),
+    Case("v_fma_mixhi_bf16", "bf16x2", ("f32",) * 3,
+         lambda *abc: (UNSET_BFLOATS[0], rounded(fma(*abc), "f32"))),
 ]  # fmt: skip
 
 

@@ -26,12 +26,13 @@ def sine(turns, phase=0):
 
 
 CASES = [
-    *family("v_exp_f16 v_s_exp_f16", exp2, ulps=0.51),
+    *family("v_exp_f16 v_exp_bf16 v_s_exp_f16", exp2, ulps=0.51),
     *family("v_exp_f32 v_exp_legacy_f32 v_s_exp_f32", exp2, ulps=1, flush=True),
-    *family("v_log_f16 v_s_log_f16", log2, ulps=0.51),
+    *family("v_log_f16 v_log_bf16 v_s_log_f16", log2, ulps=0.51),
     *family("v_log_f32 v_log_legacy_f32 v_s_log_f32", log2, ulps=0.51, flush=True),
-    *family("v_sin_f16 v_sin_f32", sine, 1, ulps=0.51),
-    *family("v_cos_f16 v_cos_f32", lambda x: sine(x, Fraction(1, 4)), ulps=0.51),
+    *family("v_sin_f16 v_sin_bf16 v_sin_f32", sine, 1, ulps=0.51),
+    *family("v_cos_f16 v_cos_bf16 v_cos_f32", lambda x: sine(x, Fraction(1, 4)), ulps=0.51),
+    *family("v_tanh_f16 v_tanh_bf16 v_tanh_f32", math.tanh, 1, ulps=0.51),
 ]
 
 

@@ -86,3 +86,15 @@ def test_a_loop_that_waits_on_the_short_cycle_counter_ends(wave):
     after = wave.run("\n".join(lines), target="gfx1100")
     assert after.s0 != after.s1
     assert max(after.s0, after.s1) < 2**20
+
+
+def test_gfx1250s_shader_clock_advances(wave):
+    snippet = "s_get_shader_cycles_u64 s[0:1]\ns_sleep 9\ns_get_shader_cycles_u64 s[2:3]"
+    after = wave.run(snippet, target="gfx1250", s0=0, s1=0)
+    assert 0 < after.pair("s0") <= after.pair("s2") < after.pair("s0") + 60 * 10**9
+
+
+def test_s_round_mode_changes_later_sums(wave):
+    snippet = "s_round_mode 1\nv_add_f32 v1, 1.0, v0\ns_round_mode 0\nv_add_f32 v2, 1.0, v0"
+    after = wave.run(snippet, target="gfx1100", v0=1e-10)
+    assert (after.v1[0], after.v2[0]) == (0x3F80_0001, 0x3F80_0000)

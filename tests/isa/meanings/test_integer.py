@@ -51,6 +51,10 @@ def packed_rows(table, fit=wrapped):
             yield name, halves(operation, name[-3:], fit), "u32 " * (1 + count)
 
 
+def sum_then(pick, kind):
+    return lambda a, b, c: pick(saturated(a + b, kind), c)
+
+
 def both_signs(stem, *sizes):
     return " ".join(f"{stem}_{sign}{size}" for sign in "ui" for size in sizes)
 
@@ -59,6 +63,10 @@ def both_signs(stem, *sizes):
 SATURATING = [
     (both_signs("v_add", 16, 32) + " " + both_signs("v_add_nc", 16, 32), lambda a, b: a + b),
     (both_signs("v_sub", 16, 32) + " " + both_signs("v_sub_nc", 16, 32), lambda a, b: a - b),
+    ("v_add_nc_u64", lambda a, b: a + b),
+    ("v_sub_nc_u64", lambda a, b: a - b),
+    ("v_mad_nc_u64_u32", lambda a, b, c: a * b + c, "u64 u32 u32 u64"),
+    ("v_mad_nc_i64_i32", lambda a, b, c: a * b + c, "i64 i32 i32 i64"),
     ("v_subrev_u16 v_subrev_u32 v_subrev_nc_u32", lambda a, b: b - a),
     ("v_add_co_u32", lambda a, b: carried(a + b)),
     ("v_sub_co_u32", lambda a, b: carried(a - b)),
@@ -90,12 +98,15 @@ WRAPPING = [
     ("v_add_lshl_u32", lambda a, b, c: (a + b) * 2 ** (c % 32)),
     ("v_lshl_add_u32", lambda a, b, c: a * 2 ** (b % 32) + c),
     ("v_lshl_add_u64", lambda a, b, c: a * 2 ** (b % 8) + c, "T T u32 T"),
-    ("v_mul_lo_u16 v_mul_lo_u32", lambda a, b: a * b),
+    ("v_mul_lo_u16 v_mul_lo_u32 v_mul_u64", lambda a, b: a * b),
+    ("v_mad_u32", lambda a, b, c: a * b + c),
+    *((f"v_add_{pick.__name__}_{kind}", sum_then(pick, kind))
+      for pick in (min, max) for kind in ("u32", "i32")),
     ("v_mul_hi_u32 v_mul_hi_i32", lambda a, b: a * b // 2**32),
     ("v_mul_hi_u32_u24", lambda a, b: a * b // 2**32, "u32 u24 u24"),
     ("v_mul_hi_i32_i24", lambda a, b: a * b // 2**32, "i32 i24 i24"),
-    (both_signs("v_min", 16, 32), lambda a, b: min(a, b)),
-    (both_signs("v_max", 16, 32), lambda a, b: max(a, b)),
+    (both_signs("v_min", 16, 32, 64), lambda a, b: min(a, b)),
+    (both_signs("v_max", 16, 32, 64), lambda a, b: max(a, b)),
     (both_signs("v_min3", 16, 32), lambda a, b, c: min(a, b, c)),
     (both_signs("v_max3", 16, 32), lambda a, b, c: max(a, b, c)),
     (both_signs("v_med3", 16, 32), lambda a, b, c: sorted([a, b, c])[1]),
@@ -111,6 +122,10 @@ PACKED_WRAPPING = [
     ("v_pk_mul_lo_u16", lambda a, b: a * b, 2),
     (both_signs("v_pk_min", 16), min, 2),
     (both_signs("v_pk_max", 16), max, 2),
+    (both_signs("v_pk_min3", 16), min, 3),
+    (both_signs("v_pk_max3", 16), max, 3),
+    *((f"v_pk_add_{pick.__name__}_{kind}", sum_then(pick, kind), 3)
+      for pick in (min, max) for kind in ("u16", "i16")),
     ("v_pk_lshlrev_b16", lambda a, b: b * 2 ** (a % 16), 2),
     ("v_pk_lshrrev_b16 v_pk_ashrrev_i16", lambda a, b: b // 2 ** (a % 16), 2),
 ]

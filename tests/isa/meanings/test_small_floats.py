@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from support import exact_formats
 from support.exact_formats import assert_same, boundaries, rounded, table
+from support.memory import gathered, named, registers, sampled
 from support.wave import UNSET
 
 from lanewise.isa.decoding import mnemonics
-from lanewise.targets import GFX950
+from lanewise.targets import GFX950, GFX1250
 
 OCP = {
     "fp8": "e4m3",
@@ -95,8 +96,8 @@ def test_narrowing_to_8_bits(wave, target, saturate):
     ]
     # MODE's rounding has no say.
     directives = {"fp16_overflow": int(saturate), "float_round_mode_32": 3, "float_round_mode_16_64": 3}
-    registers = {"v0": inputs["fp8"], "v1": inputs["bf8"], "v2": seeds, "v3": OLD, "v4": OLD, "v5": OLD}
-    results = wave.run_each(snippets, target=target, directives=directives, **registers)
+    given = {"v0": inputs["fp8"], "v1": inputs["bf8"], "v2": seeds, "v3": OLD, "v4": OLD, "v5": OLD}
+    results = wave.run_each(snippets, target=target, directives=directives, **given)
     for (name, x), byte, after in zip(inputs.items(), (1, 2), results, strict=True):
         random = leading(seeds, "f32", name) if modern else seeds
         for register, place, value, rounding in [
@@ -130,7 +131,7 @@ def test_stochastic_narrowing_to_16_bits(wave, name, saturate):
     assert_same(values_of(after.v2 >> 16, name), -expected)
 
 
-SCALED = sorted(name for name in mnemonics(GFX950) if name.startswith("v_cvt_scalef32_"))
+SCALED = sorted(name for name in mnemonics(GFX950) | mnemonics(GFX1250) if name.startswith("v_cvt_scalef32_"))
 LANES = 256
 SEEDS = random_dwords(LANES, 1)
 EXPONENTS = np.random.default_rng(2).integers(122, 133, LANES, np.uint32)
@@ -169,10 +170,10 @@ class Scaled:
     def __init__(self, mnemonic, first):
         *words, self.result, self.source = mnemonic.split("_")
         self.mnemonic, self.first, self.stochastic = mnemonic, first, "sr" in words
-        self.count = {"pk": 2, "pk32": 32, "2xpk16": 32}.get(words[-1], 1)
+        self.count = {"pk": 2, "pk8": 8, "pk16": 16, "pk32": 32, "2xpk16": 32}.get(words[-1], 1)
         self.source_bits, self.result_bits = (self.count * size(name) for name in (self.source, self.result))
         self.dwords = -(-self.result_bits // 32)
-        self.split = self.source == "f32" and not self.stochastic
+        self.split = self.source == "f32" and not self.stochastic and self.count not in (8, 16)
         self.place = 1 if "fp8" in mnemonic or "f32_fp4" in mnemonic else 2
 
     def places(self):
@@ -232,24 +233,113 @@ class Scaled:
             raise AssertionError(self.text()) from error
 
 
-def check_scaled(wave, names, saturate=False):
+def check_scaled(wave, names, saturate=False, target=GFX950):
+    shape = (-1, target.wave_size)
     cases, first = [], 34
     for name in names:
         cases.append(Scaled(name, first))
         first += cases[-1].dwords + cases[-1].dwords % 2
-    registers = {
-        f"v{2 + n}": column.reshape(-1, 64) for n, column in enumerate(data(cases[0].source).T.copy())
-    }
-    registers |= {"v0": SEEDS.reshape(-1, 64), "v1": SCALES.reshape(-1, 64), "exec": 2**63 - 1}
+    given = {f"v{2 + n}": column.reshape(shape) for n, column in enumerate(data(cases[0].source).T.copy())}
+    given |= {"v0": SEEDS.reshape(shape), "v1": SCALES.reshape(shape)}
+    given["exec"] = np.packbits(np.arange(LANES) % 64 != 63, bitorder="little").view(f"u{shape[1] // 8}")
     snippet = "\n".join(case.text() for case in cases)
-    after = wave.run(snippet, target="gfx950", directives={"fp16_overflow": int(saturate)}, **registers)
+    after = wave.run(snippet, target=target, directives={"fp16_overflow": int(saturate)}, **given)
     for case in cases:
         case.check(after, saturate)
 
 
 @pytest.mark.parametrize("source", ["f32", "f16", "bf16", "fp8", "bf8", "fp6", "bf6", "fp4"])
 def test_scaled_conversions(wave, source):
-    check_scaled(wave, [name for name in SCALED if name.endswith("_" + source)])
+    check_scaled(wave, [name for name in SCALED if name.endswith("_" + source) and name in mnemonics(GFX950)])
+
+
+@pytest.mark.parametrize("source", ["f32", "f16", "bf16"])
+def test_scaled_narrowing_of_8_or_16_values(wave, source):
+    names = [name for name in SCALED if name.endswith("_" + source) and name in mnemonics(GFX1250)]
+    check_scaled(wave, sampled(wave, names, 7), target=GFX1250)
+
+
+# For each even scale_sel, the bytes of the scale that the wave's two halves use.
+BYTES = {8: ["00", "22", "11", "33", "01", "23"], 6: ["01", "23", "02", "13"], 4: ["01", "23", "02", "13"]}
+
+
+@pytest.mark.parametrize("source", ["fp8", "bf8", "fp6", "bf6", "fp4"])
+def test_widening_with_a_block_scale_from_another_lane(wave, source):
+    count, choices = 16 if size(source) == 6 else 8, BYTES[size(source)]
+    codes = random_dwords((LANES, count * size(source) // 32), 4)
+    scales = np.random.default_rng(5).integers(110, 145, (LANES, 4), np.uint8)
+    scales[:4] = [0, 1, 254, 255]
+    selections = {"fp8": [0, 3, 4], "bf8": [7, 8, 11], "fp6": [0, 3, 5], "bf6": [1, 4, 6], "fp4": [2, 7, 0]}[
+        source
+    ]
+    cases = sampled(wave, list(zip(("f32", "f16", "bf16"), selections, strict=True)))
+    results = wave.run_each(
+        [
+            f"v_cvt_scale_pk{count}_{wide}_{source} {registers('v', 8, count * size(wide) // 32)}, "
+            f"{registers('v', 2, codes.shape[1])}, v0 scale_sel:{selection}"
+            for wide, selection in cases
+        ],
+        target=GFX1250,
+        v0=scales.view(np.uint32).reshape(-1, 32),
+        **named("v", 2, codes.T.reshape(-1, LANES // 32, 32)),
+    )
+    for (wide, selection), after in zip(cases, results, strict=True):
+        chosen = scales.reshape(-1, 2, 16, 4)[:, selection % 2][..., [*map(int, choices[selection // 2])]]
+        exact = (
+            values_of(fields(codes, size(source)), source)
+            * table("e8m0")[chosen.swapaxes(1, 2).reshape(-1, 1)]
+        )
+        with np.errstate(over="ignore"):
+            expected = exact.astype(np.float32) if wide == "f32" else rounded(exact, wide)
+        dwords = gathered(after, "v", 8, count * size(wide) // 32).reshape(LANES, -1)
+        assert_same(values_of(fields(dwords, size(wide)), wide), expected)
+
+
+@pytest.mark.parametrize("name", ["fp8", "bf8"])
+def test_conversions_between_8_bits_and_halves(wave, name):
+    codes, seeds = np.arange(256, dtype=np.uint32).reshape(-1, 32), random_dwords((8, 32))
+    with np.errstate(over="ignore"):
+        x = near_boundaries(OCP[name], 512).astype(np.float16).reshape(8, 32, 2)
+    snippet = f"""v_cvt_f16_{name} v4.h, v0 byte_sel:2
+                  v_cvt_pk_f16_{name} v5, v0.h
+                  v_cvt_pk_{name}_f16 v6.h, v1
+                  v_cvt_sr_{name}_f16 v7, v1.h, v2 byte_sel:1"""
+    given = {"v0": codes << 16 | 255 - codes << 24, "v1": x.view(np.uint32)[..., 0], "v2": seeds}
+    after = wave.run(snippet, target=GFX1250, **given)
+    for halves, expected in (
+        (after.v4 >> 16, codes),
+        (after.v5 & 0xFFFF, codes),
+        (after.v5 >> 16, 255 - codes),
+    ):
+        assert_same(values_of(halves, "f16"), values_of(expected, name))
+    assert_same(values_of(np.stack([after.v6 >> 16 & 255, after.v6 >> 24], -1), name), rounded(x, OCP[name]))
+    random = leading(seeds, "f16", name)
+    assert_same(
+        values_of(after.v7 >> 8 & 255, name), rounded(x[..., 1], OCP[name], "stochastic", False, random)
+    )
+    assert (after.v4 & after.v6 & 0xFFFF == UNSET & 0xFFFF).all()
+    assert (after.v7 | 0xFF00 == UNSET | 0xFF00).all()
+
+
+def test_clamp_selects_e5m3_on_gfx1250(wave):
+    x, seeds = near_boundaries("ue5m3").reshape(-1, 32), random_dwords((64, 32))
+    snippet = """v_cvt_pk_fp8_f32 v3.l, v0, -v0 clamp
+                 v_cvt_sr_fp8_f32 v3, v0, v1 byte_sel:2 clamp
+                 v_cvt_f32_fp8 v4, v1 byte_sel:1 clamp"""
+    after, values = wave.run(snippet, target=GFX1250, v0=x, v1=seeds), table("ue5m3")
+    for shift in 0, 8:
+        assert_same(values[after.v3 >> shift & 255], rounded(abs(x), "ue5m3"))
+    stochastic = rounded(abs(x), "ue5m3", "stochastic", False, leading(seeds, "f32", "fp8"))
+    assert_same(values[after.v3 >> 16 & 255], stochastic)
+    assert_same(after.v4.view(np.float32), values[seeds >> 8 & 255])
+
+
+@pytest.mark.parametrize("name, kept", [("bf16", 0xFFFF_0000), ("f16", 0xFFF8_0000)])
+def test_each_of_a_stochastic_pair_takes_half_the_seed(wave, name, kept):
+    x, seeds = near_boundaries(name).reshape(-1, 32), random_dwords((64, 32))
+    after = wave.run(f"v_cvt_sr_pk_{name}_f32 v2, v0, -v0, v1", target=GFX1250, v0=x, v1=seeds)
+    assert_same(values_of(after.v2 & 0xFFFF, name), rounded(x, name, "stochastic", False, seeds << 16 & kept))
+    assert_same(values_of(after.v2 >> 16, name), rounded(-x, name, "stochastic", False, seeds & kept))
 
 
 @pytest.mark.parametrize("form", ["pk_fp8_f32", "sr_bf8_f16", "pk_f16_bf8", "pk_bf16_fp8"])

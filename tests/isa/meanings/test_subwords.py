@@ -50,6 +50,8 @@ def test_vector_results(wave):
         ("v_perm_b32", permuted),
         ("v_lerp_u8", averaged, "u32 u32 u32 u32"),
         ("v_sat_pk_u8_i16", lambda a: joined([saturated(x, "u8") for x in elements(a, "i16")], 8), "u16 u32"),
+        ("v_sat_pk4_i4_i8", lambda a: joined([saturated(x, "i4") for x in elements(a, "i8")], 4), "u16 u32"),
+        ("v_sat_pk4_u4_u8", lambda a: joined([saturated(x, "u4") for x in elements(a, "u8")], 4), "u16 u32"),
         ("v_ashr_pk_i8_i32", shifted_pair("i8")),
         ("v_ashr_pk_u8_i32", shifted_pair("u8")),
     ]

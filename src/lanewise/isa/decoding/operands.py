@@ -80,6 +80,9 @@ def source(code: int, slot: Slot, target: Target) -> Operand:
     if code in INLINE_INTEGERS:
         value = INLINE_INTEGERS[code]
         return constant((value & 0xFFFF) * 0x1_0001 if slot.element.endswith("twice") else value, dwords)
+    if code in INLINE_FLOATS and slot.element == "bf16" and target.bf16_constants_are_high:
+        # Later compilers select the high half. LLVM 22 still selects the low one, and means the same.
+        return constant(float_bits(code, "bf16twice"), dwords)
     if code in INLINE_FLOATS:
         return constant(float_bits(code, slot.element), dwords)
     if code in APERTURES:

@@ -23,6 +23,11 @@ _COUNTERS = {
 }
 _UNCOUNTED = re.compile("(s|s_buffer|global|flat)_prefetch|buffer_gl._inv|ds_nop")
 _MESSAGES = re.compile("s_(sendmsg|barrier_signal_isfirst|get_barrier_state)")
+_GRAPHICS = re.compile("image_|v_interp|exp|l?ds_(param|direct)")
+
+
+def is_graphics(mnemonic: str) -> bool:
+    return _GRAPHICS.match(mnemonic) is not None
 
 
 def flow(mnemonic: str) -> Flow:

@@ -100,6 +100,10 @@ def read_vop3p(draft: Draft) -> None:
             # As LLVM notes, both halves of a packed f32 instruction then get the first SGPR.
             for select in "op_sel", "op_sel_hi":
                 draft.keep(select, draft.modifiers.pop(select, 0) & ~(1 << SOURCE_NUMBERS[slot.field]))
+        if slot.element == "bf16" and "_pk_" in name and _code(draft, slot) in operands.INLINE_FLOATS:
+            # Compilers disagree on which half of it is zero, so no meaning accepts this.
+            unlike = draft.modifiers.get("op_sel", 0) ^ draft.modifiers.get("op_sel_hi", 0)
+            draft.keep("both halves of an inline constant", unlike >> SOURCE_NUMBERS[slot.field] & 1)
         draft.operands[slot.role] = operand
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from contextlib import nullcontext
 
 from lanewise.errors import UnsupportedError
+from lanewise.isa.decoding.traits import is_graphics
 from lanewise.isa.forms.skippable import skipped_if_asked
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.wave import Wave
@@ -53,7 +54,8 @@ def meaning_of(mnemonic: str) -> Meaning:
     """A half of a dual-issue instruction means what the plain instruction does."""
     found = all_meanings().get(mnemonic) or all_meanings().get(mnemonic.replace("v_dual_", "v_"))
     if found is None:
-        raise UnsupportedError(f"{mnemonic} is not implemented.")
+        why = ": image, export and interpolation instructions are out of scope" * is_graphics(mnemonic)
+        raise UnsupportedError(f"{mnemonic} is not implemented{why}.")
     return found
 
 

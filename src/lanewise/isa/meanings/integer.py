@@ -169,11 +169,13 @@ def scalar_larger(a: AnyInt, b: AnyInt) -> tuple[AnyInt, Scc]:
 
 
 @valu("v_min3_u16", "v_min3_i16", "v_min3_u32", "v_min3_i32")
+@packed("v_pk_min3_u16", "v_pk_min3_i16")
 def smallest(a: AnyInt, b: AnyInt, c: AnyInt) -> AnyInt:
     return a.min(b).min(c)
 
 
 @valu("v_max3_u16", "v_max3_i16", "v_max3_u32", "v_max3_i32")
+@packed("v_pk_max3_u16", "v_pk_max3_i16")
 def largest(a: AnyInt, b: AnyInt, c: AnyInt) -> AnyInt:
     return a.max(b).max(c)
 
@@ -181,6 +183,19 @@ def largest(a: AnyInt, b: AnyInt, c: AnyInt) -> AnyInt:
 @valu("v_med3_u16", "v_med3_i16", "v_med3_u32", "v_med3_i32")
 def median(a: AnyInt, b: AnyInt, c: AnyInt) -> AnyInt:
     return a.min(b).max(a.max(b).min(c))
+
+
+@valu("v_add_min_u32", "v_add_min_i32")
+@packed("v_pk_add_min_u16", "v_pk_add_min_i16")
+def add_then_smaller(a: AnyInt, b: AnyInt, c: AnyInt) -> AnyInt:
+    # The sum always saturates: LLVM selects these for a saturating sum, and sets no clamp.
+    return a.saturating_add(b).min(c)
+
+
+@valu("v_add_max_u32", "v_add_max_i32")
+@packed("v_pk_add_max_u16", "v_pk_add_max_i16")
+def add_then_larger(a: AnyInt, b: AnyInt, c: AnyInt) -> AnyInt:
+    return a.saturating_add(b).max(c)
 
 
 @valu("v_minmax_u32", "v_minmax_i32")

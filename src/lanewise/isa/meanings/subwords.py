@@ -58,6 +58,15 @@ def saturate_halves(halves: i32) -> u16:
     return _saturated_bytes((halves << 16 >> 16, halves >> 16), 0).to(u16)
 
 
+@valu("v_sat_pk4_i4_i8", "v_sat_pk4_u4_u8")
+def saturate_bytes_to_nibbles(value: u32, instruction: Instruction) -> u16:
+    if instruction.mnemonic.endswith("u8"):
+        nibbles = [byte.min(15) for byte in _elements(value)]
+    else:
+        nibbles = [((byte << 24).view(i32) >> 24).max(-8).min(7).view(u32) & 15 for byte in _elements(value)]
+    return reduce(or_, (nibble << 4 * place for place, nibble in enumerate(nibbles))).to(u16)
+
+
 @valu("v_ashr_pk_i8_i32", "v_ashr_pk_u8_i32")
 def shift_and_saturate(
     a: i32, b: i32, amount: u32, old: u32, instruction: Instruction, target: Target

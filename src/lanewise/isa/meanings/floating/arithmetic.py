@@ -9,7 +9,7 @@ from lanewise.isa.meanings.floating.family import floats
 from lanewise.isa.meanings.floating.precision import Precision
 
 
-@floats("v_add_f16 v_add_f32 v_add_f64 s_add_f16 s_add_f32 v_pk_add_f16 v_pk_add_f32")
+@floats("v_add_f16 v_add_f32 v_add_f64 s_add_f16 s_add_f32 v_pk_add_f16 v_pk_add_bf16 v_pk_add_f32")
 def add(a: Float, b: Float, precision: Precision) -> Float:
     return precision.add(a, b)
 
@@ -24,14 +24,14 @@ def subtract_reversed(a: Float, b: Float, precision: Precision) -> Float:
     return precision.add(b, -a)
 
 
-@floats("v_mul_f16 v_mul_f32 v_mul_f64 s_mul_f16 s_mul_f32 v_pk_mul_f16 v_pk_mul_f32")
+@floats("v_mul_f16 v_mul_f32 v_mul_f64 s_mul_f16 s_mul_f32 v_pk_mul_f16 v_pk_mul_bf16 v_pk_mul_f32")
 def multiply(a: Float, b: Float, precision: Precision) -> Float:
     return precision.multiply(a, b)
 
 
-@floats("v_fma_f16 v_fma_f32 v_fma_f64 v_fma_legacy_f16 v_pk_fma_f16 v_pk_fma_f32")
+@floats("v_fma_f16 v_fma_f32 v_fma_f64 v_fma_legacy_f16 v_pk_fma_f16 v_pk_fma_bf16 v_pk_fma_f32")
 @floats("v_fmac_f16 v_fmac_f32 v_fmac_f64 s_fmac_f16 s_fmac_f32 v_pk_fmac_f16")
-@floats("v_fmaak_f16 v_fmaak_f32 s_fmaak_f32 v_fmamk_f16 v_fmamk_f32 s_fmamk_f32")
+@floats("v_fmaak_f16 v_fmaak_f32 v_fmaak_f64 s_fmaak_f32 v_fmamk_f16 v_fmamk_f32 v_fmamk_f64 s_fmamk_f32")
 def fused_multiply_add(a: Float, b: Float, c: Float, precision: Precision) -> Float:
     return precision.fma(a, b, c)
 

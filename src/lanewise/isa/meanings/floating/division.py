@@ -21,19 +21,19 @@ from lanewise.isa.meanings.floating.precision import Precision
 _SCALING = {32: (64, 96, 24), 64: (128, 768, 53)}
 
 
-@floats("v_rcp_f16 v_rcp_f32 v_rcp_f64 v_rcp_iflag_f32 v_s_rcp_f16 v_s_rcp_f32", flush="f32")
+@floats("v_rcp_f16 v_rcp_bf16 v_rcp_f32 v_rcp_f64 v_rcp_iflag_f32 v_s_rcp_f16 v_s_rcp_f32", flush="f32")
 def reciprocal(value: Float, precision: Precision) -> Float:
     precision.require_nearest()
     return 1.0 / value
 
 
-@floats("v_sqrt_f16 v_sqrt_f32 v_sqrt_f64 v_s_sqrt_f16 v_s_sqrt_f32", flush="f32")
+@floats("v_sqrt_f16 v_sqrt_bf16 v_sqrt_f32 v_sqrt_f64 v_s_sqrt_f16 v_s_sqrt_f32", flush="f32")
 def square_root(value: Float, precision: Precision) -> Float:
     precision.require_nearest()
     return value.sqrt()
 
 
-@floats("v_rsq_f16 v_rsq_f32 v_rsq_f64 v_s_rsq_f16 v_s_rsq_f32", flush="f32")
+@floats("v_rsq_f16 v_rsq_bf16 v_rsq_f32 v_rsq_f64 v_s_rsq_f16 v_s_rsq_f32", flush="f32")
 def reciprocal_square_root(value: Float, precision: Precision) -> Float:
     precision.require_nearest()
     return 1.0 / value.to(f64).sqrt()

@@ -91,5 +91,7 @@ for _m, _pick, _other, _opposite in ("min", _smaller, "max", _larger), ("max", _
         _declare_three(_read, _pick, _pick, f"v_{_triple}_f16 v_{_triple}_f32")
         _declare_three(_read, _pick, _opposite, f"v_{_mixed}_f16 v_{_mixed}_f32")
     _declare_three(_strict, _pick, _pick, f"v_pk_{_m}imum3_f16")
+    _declare_three(_number, _pick, _pick, f"v_pk_{_m}3_num_f16")
+    _declare_two(_number, _pick, f"v_pk_{_m}_num_bf16")
 _declare_median(_by_mode, "v_med3_f16 v_med3_f32")
 _declare_median(_number, "v_med3_num_f16 v_med3_num_f32")

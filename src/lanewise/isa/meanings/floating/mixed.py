@@ -25,31 +25,37 @@ def _with_signs(value: f32, instruction: Instruction, source: int) -> f32:
     return -value if _has(instruction, "neg_lo", source) else value
 
 
+def _half_format(instruction: Instruction) -> Format:
+    return BF16 if instruction.mnemonic.endswith("bf16") else F16
+
+
 def _mixed_fma(sources: list[u32], instruction: Instruction, mode: Mode) -> Float:
-    """op_sel_hi makes a source an f16, and op_sel then picks its half."""
+    """op_sel_hi makes a source an f16 or a bf16, and op_sel then picks its half."""
     values = []
     for number, bits in enumerate(sources):
         if _has(instruction, "op_sel_hi", number):
-            value = float_value(bits >> 16 * _has(instruction, "op_sel", number), F16, mode)
+            value = float_value(
+                bits >> 16 * _has(instruction, "op_sel", number), _half_format(instruction), mode
+            )
         else:
             value = float_value(bits, F32, mode)
         values.append(_with_signs(value, instruction, number))
     return Precision(F32, mode).fma(*values)
 
 
-@valu("v_fma_mix_f32", modifiers=_MODIFIERS)
+@valu("v_fma_mix_f32", "v_fma_mix_f32_bf16", modifiers=_MODIFIERS)
 def mixed_fma(a: u32, b: u32, c: u32, instruction: Instruction, mode: Mode) -> f32:
     return _mixed_fma([a, b, c], instruction, mode).view(f32)
 
 
-@valu("v_fma_mixlo_f16", "v_fma_mixhi_f16", modifiers=_MODIFIERS)
+@valu("v_fma_mixlo_f16", "v_fma_mixhi_f16", "v_fma_mixlo_bf16", "v_fma_mixhi_bf16", modifiers=_MODIFIERS)
 def mixed_fma_to_half(
     a: u32, b: u32, c: u32, old: u32, instruction: Instruction, mode: Mode, clamp: Clamp
 ) -> u32:
     """It rounds to f32 and then to f16, as the pair of operations that LLVM replaces with it does."""
     total = _mixed_fma([a, b, c], instruction, mode)
-    half = float_bits(clamped(total, mode) if clamp else total, F16, mode)
-    return pair_of(old, half) if instruction.mnemonic == "v_fma_mixhi_f16" else pair_of(half, old >> 16)
+    half = float_bits(clamped(total, mode) if clamp else total, _half_format(instruction), mode)
+    return pair_of(old, half) if "mixhi" in instruction.mnemonic else pair_of(half, old >> 16)
 
 
 def _dot(a: list[f32], b: list[f32], c: f32, target: Target, mode: Mode, *formats: Format) -> Int:

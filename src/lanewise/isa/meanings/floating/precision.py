@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from lanewise.errors import UnsupportedError
 from lanewise.formats.conversion import Rounding
-from lanewise.formats.rows import Format
-from lanewise.ir import Float, Int, i32
+from lanewise.formats.rows import BF16, Format
+from lanewise.ir import Float, Int, f64, i32
 from lanewise.isa.forms.kinds import float_value, rounding_of
 from lanewise.isa.instruction import Mode
 from lanewise.isa.meanings.floating import exact
@@ -46,13 +46,16 @@ class Precision:
 
     def add(self, a: Float, b: Float) -> Float:
         # To nearest, f32 is wide enough that rounding a sum twice gives the same f16 as rounding it once.
-        return a + b if self.is_nearest else self.fma(a, a.of(1.0), b)
+        return self._widened(a) + self._widened(b) if self.is_nearest else self.fma(a, a.of(1.0), b)
 
     def multiply(self, a: Float, b: Float) -> Float:
+        if self.format is BF16:
+            return self._widened(a) * self._widened(b)
         return a * b if self.is_nearest or self.is_narrow else self.fma(a, b, self._neutral(a))
 
     def fma(self, a: Float, b: Float, c: Float) -> Float:
         if self.is_narrow:
+            a, b, c = map(self._widened, (a, b, c))
             return exact.sum_to_odd(a * b, c, self.rounding)
         return a.fma(b, c) if self.is_nearest else exact.scaled_fma(a, b, c, i32(0), self.rounding)
 
@@ -62,6 +65,13 @@ class Precision:
         reach = 4 * self.format.bias
         power = power.max(-reach).min(reach)
         return exact.scaled_fma(value, value.of(1.0), self._neutral(value), power, self.rounding)
+
+    def _widened(self, value: Float) -> Float:
+        """In a type that holds products exactly. Those of bf16 can leave f32's range."""
+        if self.format is not BF16:
+            return value
+        self.require_nearest()
+        return value.to(f64)
 
     def _neutral(self, like: Float) -> Float:
         """The zero whose addition changes nothing, not even the sign of a zero."""

@@ -21,31 +21,36 @@ from lanewise.isa.meanings.floating.small_floats import inserted, leading_bits, 
 from lanewise.isa.wave import Wave
 from lanewise.targets import Target
 
-_COUNTS = {"pk": 2, "pk8": 8, "pk32": 32, "2xpk16": 32}
+_COUNTS = {"pk": 2, "pk8": 8, "pk16": 16, "pk32": 32, "2xpk16": 32}
 _SEED_TAPS = 197
 
-_WIDE = ("f32", "f16", "bf16")
+WIDE = ("f32", "f16", "bf16")
 _FORMS = [
     *(f"{wide}_{small}" for wide in ("f32", "f16") for small in ("fp8", "bf8")),
-    *(f"pk_{wide}_{small}" for wide in _WIDE for small in ("fp8", "bf8", "fp4")),
-    *(f"pk32_{wide}_{small}" for wide in _WIDE for small in ("fp6", "bf6")),
-    *(f"{form}_{wide}" for form in ("pk_fp8", "pk_bf8", "pk_fp4") for wide in _WIDE),
-    *(f"sr_{form}_{wide}" for form in ("fp8", "bf8", "pk_fp4", "pk32_fp6", "pk32_bf6") for wide in _WIDE),
+    *(f"pk_{wide}_{small}" for wide in WIDE for small in ("fp8", "bf8", "fp4")),
+    *(f"pk32_{wide}_{small}" for wide in WIDE for small in ("fp6", "bf6")),
+    *(f"{form}_{wide}" for form in ("pk_fp8", "pk_bf8", "pk_fp4") for wide in WIDE),
+    *(f"sr_{form}_{wide}" for form in ("fp8", "bf8", "pk_fp4", "pk32_fp6", "pk32_bf6") for wide in WIDE),
     *(f"pk32_{small}_{wide}" for small in ("fp6", "bf6") for wide in ("f16", "bf16")),
     *("2xpk16_fp6_f32", "2xpk16_bf6_f32"),
     # gfx1250's. That they too ignore the scale's mantissa is assumed.
-    *("pk8_fp8_f32", "pk8_fp4_f32"),
+    *(
+        f"{rounding}{form}_{wide}"
+        for rounding in ("", "sr_")
+        for form in ("pk8_fp8", "pk8_bf8", "pk8_fp4", "pk16_fp6", "pk16_bf6")
+        for wide in WIDE
+    ),
 ]
 
 
-class _Conversion(NamedTuple):
+class Conversion(NamedTuple):
     source: Format
     result: Format
     length: int
     stochastic: bool
 
     @classmethod
-    def spelled(cls, mnemonic: str, target: Target) -> "_Conversion":
+    def spelled(cls, mnemonic: str, target: Target) -> "Conversion":
         *words, result, source = mnemonic.split("_")
         formats = find_format(source, target.fp8), find_format(result, target.fp8)
         return cls(*formats, _COUNTS.get(words[-1], 1), "sr" in words)
@@ -77,7 +82,7 @@ class _Conversion(NamedTuple):
 def convert_with_scale(wave: Wave, instruction: Instruction) -> None:
     """The sources are the data, in one operand or interleaved from two, then any seed, then the scale."""
     allow_only(instruction, ["op_sel"])
-    conversion = _Conversion.spelled(instruction.mnemonic, wave.target)
+    conversion = Conversion.spelled(instruction.mnemonic, wave.target)
     source, result, count, stochastic = conversion
     operands = [
         instruction.operands[role] for role in ("src0", "src1", "src2") if role in instruction.operands
@@ -103,31 +108,31 @@ def convert_with_scale(wave: Wave, instruction: Instruction) -> None:
             for operand, read in zip(operands, readers, strict=True)
         ]
         data = [dword for group in zip(*dwords[:data_operands], strict=True) for dword in group]
-        codes = [_field(data, (source_place * count + n) * source.bits, source.bits) for n in range(count)]
+        codes = [field(data, (source_place * count + n) * source.bits, source.bits) for n in range(count)]
         exponent = dwords[-1][0] >> F32.mantissa & 0xFF
         if result.bits > source.bits:
             results = conversion.widen(codes, exponent, instruction.mode)
         else:
             seed = dwords[-2][0] if stochastic else None
             results = conversion.narrow(codes, exponent, seed, instruction.mode, wave.target)
-        packed = _packed(results, result.bits)
+        written = packed(results, result.bits)
         if result_bits < 32:
-            packed = [inserted(old.dwords(lanes)[0], packed[0], result_place, result_bits)]
-        destination(lanes, packed)
+            written = [inserted(old.dwords(lanes)[0], written[0], result_place, result_bits)]
+        destination(lanes, written)
 
 
-def _field(dwords: Sequence[u32], start: int, bits: int) -> u32:
+def field(dwords: Sequence[u32], start: int, bits: int) -> u32:
     """With whatever follows it still above."""
     index, shift = divmod(start, 32)
     low = dwords[index] >> shift
     return low if shift + bits <= 32 else low | dwords[index + 1] << 32 - shift
 
 
-def _packed(fields: Sequence[u32], bits: int) -> list[u32]:
+def packed(fields: Sequence[u32], bits: int) -> list[u32]:
     dwords = [u32(0)] * -(-len(fields) * bits // 32)
-    for number, field in enumerate(fields):
+    for number, value in enumerate(fields):
         index, shift = divmod(number * bits, 32)
-        dwords[index] |= field << shift
+        dwords[index] |= value << shift
         if shift + bits > 32:
-            dwords[index + 1] |= field >> 32 - shift
+            dwords[index + 1] |= value >> 32 - shift
     return dwords

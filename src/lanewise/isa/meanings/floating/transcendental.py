@@ -1,4 +1,4 @@
-"""Powers of two, logarithms, sines and cosines.
+"""Powers of two, logarithms, sines, cosines and tanh.
 
 The chip's results are approximate, within 1 ULP. So are these, but the last bit may differ from the chip's.
 They use only IEEE arithmetic, so that every engine gives the same bits.
@@ -41,6 +41,37 @@ def power_of_two(value: Float, precision: Precision) -> Float:
     return select(value < math.inf, bits.view(type(value)), value)
 
 
+def _expm1_of_remainder(power: f64) -> tuple[f64, f64]:
+    """2^n and 2^r − 1, where `power`, which is at most 1000 either way, is a whole n plus a small r."""
+    whole = power.round_even()
+    series = _polynomial(power - whole, [math.log(2) ** n / math.factorial(n) for n in range(1, 12)])
+    return exact.power_of_two(whole.truncate(i32), power).view(f64), (series * (power - whole)).view(f64)
+
+
+@floats("v_exp_bf16")
+def power_of_two_in_bfloat(value: Float, precision: Precision) -> Float:
+    precision.require_nearest()
+    scale, rest = _expm1_of_remainder(
+        select(abs(value) < 200, value, value.of(200).with_sign_of(value)).to(f64)
+    )
+    return select(value < math.inf, scale.fma(rest, scale), value.to(f64))
+
+
+@floats("v_tanh_f16 v_tanh_bf16 v_tanh_f32")
+def hyperbolic_tangent(value: Float, precision: Precision) -> Float:
+    precision.require_nearest()
+    wide = value.to(f64)
+    scale, rest = _expm1_of_remainder(select(abs(wide) < 20, abs(wide), 20.0) * (2 / math.log(2)))
+    less_one = scale.fma(rest, scale - 1)
+    return select(value.is_nan(), wide, (less_one / (less_one + 2)).with_sign_of(wide))
+
+
+@floats("v_log_bf16")
+def logarithm_in_bfloat(value: Float, precision: Precision) -> Float:
+    tiny = value < precision.format.smallest_normal
+    return logarithm(select(tiny, value * 2.0**32, value), precision) - select(tiny, value.of(32), 0.0)
+
+
 @floats("v_log_f16 v_log_f32 v_log_legacy_f32 v_s_log_f16 v_s_log_f32", flush="f32")
 def logarithm(value: Float, precision: Precision) -> Float:
     precision.require_nearest()
@@ -59,14 +90,14 @@ def _sine_within_a_quarter(turns: Float) -> Float:
     return turns * _polynomial(turns * turns, coefficients)
 
 
-@floats("v_sin_f16 v_sin_f32")
+@floats("v_sin_f16 v_sin_bf16 v_sin_f32")
 def sine(turns: Float, precision: Precision) -> Float:
     precision.require_nearest()
     rest = select(turns == 0, turns, turns - turns.round_even()).to(f64)
     return _sine_within_a_quarter(select(abs(rest) > 0.25, f64(0.5).with_sign_of(rest) - rest, rest))
 
 
-@floats("v_cos_f16 v_cos_f32")
+@floats("v_cos_f16 v_cos_bf16 v_cos_f32")
 def cosine(turns: Float, precision: Precision) -> Float:
     precision.require_nearest()
     return _sine_within_a_quarter(0.25 - abs(turns - turns.round_even()).to(f64))
