@@ -70,6 +70,20 @@ def test_two_shapes_share_accumulators_in_one_loop(wave, trips):
     assert np.array_equal(found(after, 32, large.d), alone)
 
 
+@pytest.mark.parametrize("first", [14, 18])
+def test_an_addend_may_overlap_the_sums_that_it_replaces(wave, first):
+    op = matrix.instruction("v_mfma_f32_16x16x16_f16")
+    a, b, c = factors(op)
+    snippet = f"""
+        v_mfma_f32_16x16x16_f16 v[16:19], v[0:1], v[2:3], 0
+        v_mfma_f32_16x16x16_f16 v[16:19], v[0:1], v[2:3], {span(first, op.c)}"""
+    after = wave.run(snippet, **given(0, op.a, a) | given(2, op.b, b) | given(first, op.c, c))
+
+    between = given(first, op.c, c) | given(16, op.d, a @ b)
+    addend = op.c.unpack(np.stack([between[f"v{first + n}"] for n in range(4)]))
+    assert np.array_equal(found(after, 16, op.d), a @ b + addend)
+
+
 def test_registers_that_a_skipped_product_would_have_used_keep_their_bits(wave):
     skipped = "s_cbranch_scc1 1f\nv_mfma_f32_32x32x8_f16 v[16:31], v[0:1], v[2:3], v[16:31]\n1:"
     assert (wave.run(skipped, scc=1, v17=0xFFFF_FFFF).v17 == 0xFFFF_FFFF).all()

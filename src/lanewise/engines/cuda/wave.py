@@ -91,9 +91,11 @@ class CudaWave(GroupingWave):
         touched = effects.reads | effects.writes
         self._exec_is_full &= not instruction.skippable
         if effects.matrix:
-            kept = {self._analysis.tile(instruction, role) for role in ("dst", "src2")}
+            result, addend = (self._analysis.tile(instruction, role) for role in ("dst", "src2"))
             factors = registers_of(instruction.operands["src0"]) | registers_of(instruction.operands["src1"])
-            self._restore([t for t in self._tiles if t.overlaps(factors if t in kept else touched)])
+            # These two may stay as they are, unless the instruction reads part of one as something else.
+            clashes = {result: effects.reads} | {addend: factors}
+            self._restore([tile for tile in self._tiles if tile.overlaps(clashes.get(tile, touched))])
         else:
             self._restore([tile for tile in self._tiles if tile.overlaps(touched)])
 
