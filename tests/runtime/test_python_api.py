@@ -52,6 +52,28 @@ def test_device_arrays_are_arguments(device, module):
     assert (y.read() == 6 * np.arange(100)).all()
 
 
+class OnlyDlpack:
+    def __init__(self, tensor):
+        self._tensor = tensor
+
+    def __dlpack__(self, **options):
+        return self._tensor.__dlpack__(**options)
+
+
+@pytest.mark.parametrize("wrap", [lambda tensor: tensor, OnlyDlpack])
+@pytest.mark.parametrize("engine", ["cuda"], indirect=True)
+def test_a_launch_follows_the_work_that_is_queued_on_its_cuda_arrays(module, wrap):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    x, y = torch.zeros(64, device="cuda"), np.zeros(64, np.float32)
+    for value in 0, 3:  # The first launch also translates, which would hide the wait.
+        torch.cuda._sleep(200_000_000)
+        x.fill_(value)
+        module["saxpy"][1, 64](2, wrap(x), y, 64)
+    assert (y == 6).all()
+
+
 def test_numbers_keep_their_values(module):
     out = np.zeros(9)
     module["widen"][1, 1](out, *IN_RANGE)

@@ -1,6 +1,7 @@
 """The first NVIDIA GPU, through its primary context, which PyTorch and others share."""
 
 import functools
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from lanewise.errors import (
     KernelError,
     OutOfMemoryError,
 )
+from lanewise.host.arrays import is_torch
 
 _INSTALL_HINT = 'The cuda engine needs NVIDIA\'s Python packages: pip install "lanewise[cuda]".'
 # Ampere brought the tensor-core shapes and the warp reductions that the translation uses.
@@ -95,6 +97,16 @@ class Gpu:
 @functools.cache
 def gpu() -> Gpu:
     return Gpu()
+
+
+def wait_for_writers(array: Any) -> None:
+    """Let the work that another library has queued on its CUDA array finish. Our streams do not follow it."""
+    if is_torch(array):
+        sys.modules["torch"].cuda.current_stream(array.device).synchronize()
+    else:  # A DLPack export that names no stream is ordered before the legacy default one.
+        device = gpu()
+        device.stream()
+        device.wait(device.driver.CUstream(device.driver.CU_STREAM_LEGACY))
 
 
 def assemble_ptx(ptx: str, architecture: int) -> bytes:

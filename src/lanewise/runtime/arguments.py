@@ -13,6 +13,7 @@ import numpy as np
 from lanewise.engines.protocol import HostArray
 from lanewise.errors import UsageError
 from lanewise.host.arrays import Buffer, buffer_of
+from lanewise.host.cuda import wait_for_writers
 from lanewise.isa.kernel import Argument, Kernel
 from lanewise.runtime.memory import DeviceArray
 from lanewise.runtime.parameters import Kind, Parameter, parameters_of
@@ -106,6 +107,7 @@ class Packer:
                 HostArray(label, argument.offset, buffer.address, buffer.nbytes, buffer.writable)
             )
         else:
+            wait_for_writers(value)
             packed.may_hold_addresses = True
         return buffer.address.to_bytes(_POINTER_BYTES, "little")
 

@@ -124,9 +124,10 @@ class CudaEngine:
                 )
             module = call("cuModuleLoadData", assemble_ptx(translate(kernel, shape), self._gpu.architecture))
             weakref.finalize(kernel, self._gpu.driver.cuModuleUnload, module).atexit = False
-            functions[shape] = call("cuModuleGetFunction", module, ENTRY.encode())
+            function = call("cuModuleGetFunction", module, ENTRY.encode())
             attribute = self._gpu.driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            call("cuFuncSetAttribute", functions[shape], attribute, limit)
+            call("cuFuncSetAttribute", function, attribute, limit)
+            functions[shape] = function  # Last, since another thread may launch it at once.
         return functions[shape]
 
     def _start(self, launch: Launch, function: Any, buffer: int, stream: Any) -> None:
