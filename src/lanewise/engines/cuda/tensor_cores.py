@@ -55,7 +55,12 @@ def best_lane_map(ops: frozenset[MatrixOp], wave_size: int) -> LaneMap:
         return sum(64 * (shuffle_count(*p.a) + shuffle_count(*p.b)) + shuffle_count(*p.d) for p in plans)
 
     in_order = LaneMap.in_order(wave_size)
-    return min(map(LaneMap, itertools.permutations(in_order.lane_bits)), key=cost) if ops else in_order
+    costs = {}
+    for lane_map in map(LaneMap, itertools.permutations(in_order.lane_bits)):
+        costs[lane_map] = cost(lane_map)
+        if costs[lane_map] == 0:
+            break
+    return min(costs, key=costs.__getitem__)
 
 
 def plan(op: MatrixOp, lane_map: LaneMap) -> Plan:
@@ -102,12 +107,20 @@ def to_chip(move: Move, sums: Sequence[u32], thread: u32) -> list[u32]:
 
 
 def _arrangement(operand: Operand, lane_map: LaneMap) -> Arrangement:
+    by_lane_bit, registers = _labels(operand)
+    lanes = [by_lane_bit[bit] for bit in lane_map.lane_bits]
+    return Arrangement(tuple(lanes[:THREAD_BITS]), (*lanes[THREAD_BITS:], *registers))
+
+
+@functools.cache
+def _labels(operand: Operand) -> tuple[list[Label], list[Label]]:
+    """Those of the lane number's bits, and those of the register number's."""
     labels = {bit: (axis, place) for axis, bits in operand.axes.items() for place, bit in enumerate(bits)}
-    lanes = [labels.get(Bit(LANE, bit), (COPY, bit)) for bit in lane_map.lane_bits]
+    lanes = [labels.get(Bit(LANE, bit), (COPY, bit)) for bit in range(operand.wave_size.bit_length() - 1)]
     elements = [labels[Bit(ELEMENT, bit)] for bit in range(operand.slots.bit_length() - 1)]
     inside_a_dword = (32 // operand.format.bits).bit_length() - 1
     assert elements[:inside_a_dword] in ([], [("k", 0)])
-    return Arrangement(tuple(lanes[:THREAD_BITS]), (*lanes[THREAD_BITS:], *elements[inside_a_dword:]))
+    return lanes, elements[inside_a_dword:]
 
 
 def _choose(
