@@ -53,6 +53,9 @@ class Heap:
                 pool.peak_bytes = max(pool.peak_bytes, pool.used_bytes)
         return allocation.address
 
+    def starts_block(self, address: int) -> bool:
+        return address in self._blocks
+
     def block_at(self, address: int) -> Block:
         """The block that starts here."""
         if block := self._blocks.get(address):

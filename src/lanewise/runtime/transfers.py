@@ -50,7 +50,7 @@ def copy(
     if stream.branch is not None:
         queued = asynchronous
     elif not asynchronous:
-        queued = to_kind is source_kind is Memory.DEVICE
+        queued = to_kind is source_kind is Memory.DEVICE and _is_busy(stream)
     elif to_kind is not None and source_kind is None and source.span(extent) <= _MAX_STAGED_BYTES:
         source, queued = _staged(heap, source, source.span(extent)), True
     else:
@@ -89,10 +89,18 @@ def fill(
         for row in to.rows(extent):
             heap.engine.fill(row, pattern, extent.row_bytes // len(pattern))
 
-    if asynchronous or kind is Memory.DEVICE:
+    if asynchronous or (kind is Memory.DEVICE and heap.starts_block(to.address) and _is_busy(stream)):
         stream.submit(work)
     else:
         stream.run(work)
+
+
+def _is_busy(stream: Stream) -> bool:
+    """ROCm's synchronous calls only queue work on device memory, but an idle chip does it at once.
+
+    Programs rely on that when they go on to use the memory from a non-blocking stream.
+    """
+    return not stream.is_idle()
 
 
 def _merged(extent: Extent, *regions: Region) -> Extent:

@@ -46,6 +46,7 @@ static hipEvent_t new_event(unsigned flags = hipEventDefault) {
   return event;
 }
 
+static void delay(hipStream_t stream) { OK(hipLaunchHostFunc(stream, [](void*) { usleep(50000); }, nullptr)); }
 static void release(int* flag) { __atomic_store_n(flag, 1, __ATOMIC_RELEASE); }
 
 CASE(properties_describe_the_target) {
@@ -84,7 +85,9 @@ CASE(bad_memory_calls_return_a_status) {
   CHECK(!none);
   OK(hipFree(nullptr));
   FAILS(hipErrorInvalidValue, hipMalloc((void**)nullptr, 1));
+  device = host;
   FAILS(hipErrorOutOfMemory, hipMalloc(&device, 1ull << 60));
+  CHECK(!device);
   FAILS(hipErrorOutOfMemory, hipMalloc(&device, ~0ull));
   OK(hipMalloc(&device, 1000));
   FAILS(hipErrorInvalidValue, hipMemcpy(device, host, 1001, hipMemcpyHostToDevice));
@@ -224,7 +227,7 @@ CASE(streams_keep_their_order) {
   int* number = pinned<int>(1);
   hipStream_t first = new_stream(), second = new_stream(), apart = new_stream(hipStreamNonBlocking);
   hipEvent_t event = new_event();
-  OK(hipLaunchHostFunc(first, [](void*) { usleep(50000); }, nullptr));
+  delay(first);
   append<<<1, 1, 0, first>>>(number, 1);
   append<<<1, 1>>>(number, 2);
   append<<<1, 1, 0, second>>>(number, 3);
@@ -250,6 +253,45 @@ CASE(an_asynchronous_copy_has_read_ordinary_memory_on_return) {
   OK(hipStreamWriteValue32(new_stream(), flag, 1, 0));
   OK(hipMemcpyAsync(&value, device, 4, hipMemcpyDeviceToHost, stream));
   CHECK(value == 7);
+}
+
+static int fetch_apart(const int* device) {
+  static const hipStream_t apart = new_stream(hipStreamNonBlocking);
+  int value;
+  OK(hipMemcpyWithStream(&value, device, 4, hipMemcpyDefault, apart));
+  return value;
+}
+
+CASE(a_synchronous_copy_follows_the_devices_whose_memory_it_touches) {
+  int *near, *far;
+  OK(hipMalloc(&near, 4));
+  OK(hipSetDevice(1));
+  OK(hipMalloc(&far, 4));
+  delay(0);
+  OK(hipMemsetD32Async(far, 1, 1));
+  OK(hipSetDevice(0));
+  CHECK(fetch(far) == 1);
+  delay(0);
+  OK(hipMemsetD32Async(near, 2, 1));
+  OK(hipMemcpy(far, near, 4, hipMemcpyDeviceToDevice));
+  CHECK(fetch_apart(far) == 2);
+}
+
+CASE(a_synchronous_fill_is_only_queued_behind_work_and_from_an_allocations_start) {
+  int *flag = pinned<int>(1), *device;
+  OK(hipMalloc(&device, 8));
+  OK(hipDeviceSynchronize());
+  OK(hipMemsetD32(device, 1, 1));
+  OK(hipMemcpy(device + 1, device, 4, hipMemcpyDeviceToDevice));
+  CHECK(fetch_apart(device + 1) == 1);
+  delay(0);
+  OK(hipMemsetD32(device + 1, 2, 1));
+  CHECK(fetch_apart(device + 1) == 2);
+  OK(hipStreamWaitValue32(0, flag, 1, hipStreamWaitValueEq));
+  OK(hipMemsetD32(device, 3, 1));
+  CHECK(fetch_apart(device) == 1);
+  release(flag);
+  CHECK(fetch(device) == 3);
 }
 
 CASE(events_time_the_work_between_them) {

@@ -19,6 +19,7 @@ PER_THREAD_SUFFIX = "_spt"
 TEXT = "const char*"
 # Below this nothing is mapped, and a pointer there comes from adding an offset to null.
 _LOWEST_ADDRESS = 4096
+_ADDRESS_TYPES = ("void*", "hipDeviceptr_t")
 
 Words = Sequence[int]
 
@@ -47,6 +48,7 @@ def _caller(api: Api, entry: Entry) -> Callable[[bytes], int]:
     readers = [_reader(api, parameter, places) for parameter in inputs]
     writers = [_writer(api, parameter, places) for parameter in outputs]
     required = [(places[output.name], output.name) for output in outputs if not output.is_optional]
+    allocated = [places[output.name] for output in outputs if output.type in _ADDRESS_TYPES]
     returns_status = signature.result == api.status_type
     encode_result = _word_encoder(api, signature.result)
 
@@ -64,11 +66,20 @@ def _caller(api: Api, entry: Entry) -> Callable[[bytes], int]:
         except Exception as error:
             if signature.result == TEXT:
                 return _lasting_text("unknown error")
+            if isinstance(error, MemoryError):
+                for place in allocated:
+                    _store_null(unpack(data)[place])
             status = int(api.status_of(error, entry))
             api.on_failure(signature.name, error, status)
             return status if returns_status else 0
 
     return call
+
+
+def _store_null(address: int) -> None:
+    """As ROCm's allocators do. Some programs test the pointer, and not the status."""
+    if address:
+        ctypes.c_void_p.from_address(address).value = None
 
 
 def _word_codes(parameter: Parameter) -> str:

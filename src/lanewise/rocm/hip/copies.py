@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lanewise.engines.allocations import Memory
 from lanewise.errors import StatusError, UnsupportedError, UsageError
 from lanewise.rocm.abi.from_c import EnumError
 from lanewise.rocm.abi.types import C
@@ -22,9 +23,19 @@ def _stream_for(stream: Stream | None) -> Stream:
     return stream or stream_of(0)
 
 
+def _owners(*regions: Region) -> set[int]:
+    blocks = (system().heap.find(region.address) for region in regions)
+    return {block.device for block in blocks if block and block.allocation.kind is Memory.DEVICE}
+
+
 def _transfer(to: Region, source: Region, extent: Extent, stream: Stream | None, waits: bool = False) -> None:
     asynchronous = stream is not None and not waits
-    stream = _stream_for(stream)
+    if stream is None:
+        stream = _stream_for(None)
+        # The copy follows the work of each device whose memory it touches, and precedes its later work.
+        for owner in _owners(to, source) - {stream.scheduler.ordinal}:
+            system().devices[owner].scheduler.null_stream.synchronize()
+            waits = True
     transfers.copy(system().heap, to, source, extent, stream, asynchronous=asynchronous)
     if waits:
         stream.synchronize()
