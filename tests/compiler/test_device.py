@@ -56,9 +56,18 @@ def test_division_is_correctly_rounded_unless_told_not_to():
     assert "v_div_fixup" not in mnemonics(source, ["-ffast-math"])
 
 
-def test_the_wave_size_option_reaches_the_kernel():
-    data = compile_device(KERNEL, "gfx1201", ["-mwavefrontsize64"])
-    assert CodeObject.read(data).kernel("fill").wave_size == 64
+@pytest.mark.parametrize(
+    ("options", "lanes"),
+    [
+        ("-mwavefrontsize64", 64),
+        ("-Xarch_gfx1201 -mwavefrontsize64", 64),
+        ("-Xarch_gfx1100 -mwavefrontsize64 -Qunused-arguments", 32),
+        ("-Xclang -target-feature -Xclang +wavefrontsize64", 64),
+    ],
+)
+def test_warp_size_is_the_kernels_however_that_is_chosen(options, lanes):
+    data = compile_device(KERNEL + "__device__ char lanes = warpSize;", "gfx1201", options.split())
+    assert (CodeObject.read(data).kernel("fill").wave_size, *value_of(data, "lanes")) == (lanes, lanes)
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,21 @@ def test_search_paths_in_the_environment_are_no_hidden_input(tmp_path, monkeypat
         value()
 
 
+def test_an_include_of_the_parent_folder_does_not_reach_temporary_files(tmp_path, monkeypatch):
+    write("temporary/value.h", "#define VALUE 2")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temporary"))
+    write("project/value.h", "#define VALUE 1")
+    write("project/sources/other.h", "")
+    assert value("-Iproject/sources", source=SOURCE.replace("value.h", "../value.h")) == 1
+
+
+def test_a_header_that_reads_the_clock_is_not_cached(monkeypatch):
+    write("value.h", "#define VALUE __TIME__[7]")
+    for second in (1, 2):
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", str(second))
+        assert chr(value()) == str(second)
+
+
 def test_cached_warnings_name_the_folder_in_use(monkeypatch):
     write("old/value.h", "#warning careful\n#define VALUE 1")
     assert "old/value.h:1:2: warning: careful" in compile_with_log(SOURCE, "gfx942", ["-Iold"]).log
@@ -91,6 +106,14 @@ def test_no_path_reaches_the_output(tmp_path):
     data = build_program(tmp_path / "program.hip", "gfx942", ["-g", "-O0", f"-I{tmp_path}/include"])
     for folder in (tmp_path, Path(lanewise.__file__).parent, zig.directory()):
         assert bytes(folder) not in data
+
+
+def test_bitcode_is_reproducible(tmp_path):
+    def bitcode():
+        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        return compile_device(SOURCE, "gfx942", ["-fgpu-rdc", "-g"], headers={"value.h": "#define VALUE 1"})
+
+    assert bitcode() == bitcode()
 
 
 def test_a_miss_with_no_compiler_says_so(monkeypatch):

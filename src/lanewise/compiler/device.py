@@ -20,6 +20,8 @@ from lanewise.targets import Target
 _HOST_MACHINE = "x86_64"
 _RUNTIME_HEADER = ("-include", str(header_sets.INCLUDE_DIRECTORY / "hip/detail/device_only.h"))
 _TYPE_HEADERS = ("-include", str(header_sets.INCLUDE_DIRECTORY / "hip/detail/device_only_types.h"))
+# clang looks beside the source first, where "../x.h" must not reach other people's temporary files.
+_SOURCE_FOLDER = Path(*"_" * 8)
 _UNKNOWN_NAME = re.compile(
     r"error: (?:unknown type name|use of undeclared identifier|expected namespace name).*"
 )
@@ -72,11 +74,15 @@ def compile_with_log(
     def build(*included: str) -> tuple[Output, list[Path]]:
         relocatable, built_in = passes.is_relocatable(parsed.arguments), [*_RUNTIME_HEADER, *included]
         with zig.scratch_folder() as scratch:
-            main, output, dependencies = scratch / ".source", scratch / ".output", scratch / ".dependencies"
+            folder = scratch / _SOURCE_FOLDER
+            folder.mkdir(parents=True)
+            main, output, dependencies = folder / ".source", scratch / ".output", scratch / ".dependencies"
             main.write_bytes(_line_marker(Path(name).absolute()) + text + _uses(expressions))
             flags = [
                 *passes.STRICT_FLAGS,
-                *_named_header_flags(named, scratch),
+                # Bitcode holds the source's name as it is given, so that name must be relative.
+                f"-working-directory={folder}",
+                *_named_header_flags(named, folder),
                 f"-iquote{Path(name).parent.absolute()}",
                 f"-cuid={key[:16]}" if relocatable else "-fuse-cuid=none",
                 *passes.device_flags(parsed.target, parsed.arguments),
@@ -86,7 +92,7 @@ def compile_with_log(
                 *search.anonymising_flags(scratch),
             ]
             outputs = [*portable.dependency_flags(dependencies), *passes.device_output_flags(relocatable)]
-            log = device_math.run_pass([*flags, *outputs, main], output)
+            log = device_math.run_pass([*flags, *outputs, main.name], output)
             data = output.read_bytes() if relocatable else passes.link_device([output], scratch / ".linked")
             files = portable.read_dependencies(dependencies, ignoring=[scratch])
             return Output(data, log, _lowered_names(expressions, main, flags)), files
@@ -171,18 +177,18 @@ def _line_marker(path: Path) -> bytes:
     return f'#line 1 "{escaped}"\n'.encode("latin-1")
 
 
-def _named_header_flags(named: Mapping[str, bytes], scratch: Path) -> list[str]:
+def _named_header_flags(named: Mapping[str, bytes], folder: Path) -> list[str]:
     """Show clang the headers in a virtual folder, where any name is harmless, `../x.h` too."""
     if not named:
         return []
     entries = []
     for index, (name, content) in enumerate(named.items()):
-        file = scratch / f".header{index}"
+        file = folder / f".header{index}"
         file.write_bytes(_line_marker(Path(name)) + content)
         entries.append(
-            {"type": "file", "name": os.path.normpath(scratch / name), "external-contents": str(file)}
+            {"type": "file", "name": os.path.normpath(folder / name), "external-contents": str(file)}
         )
-    overlay = scratch / ".overlay"
+    overlay = folder / ".overlay"
     description = {"version": 0, "use-external-names": False, "roots": entries}
     overlay.write_bytes(_encode(json.dumps(description, ensure_ascii=False)))
-    return ["-ivfsoverlay", str(overlay), "-I", str(scratch)]
+    return ["-ivfsoverlay", str(overlay), "-I", str(folder)]

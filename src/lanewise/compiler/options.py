@@ -99,12 +99,13 @@ class Options:
                 folders.append(path.parent)
                 arguments += [flag, str(path.absolute())]
                 portable += [flag, "./" + path.name]
+            elif flag == "-Xclang" and path.is_file():
+                # clang lists headers among its dependencies, but not bitcode and the like.
+                arguments += [flag, str(path.absolute())]
+                portable += [flag, cache.key(path.read_bytes())]
             else:
                 arguments += option
                 portable += option
-                # clang lists headers among its dependencies, but not bitcode and the like.
-                if flag == "-Xclang" and path.is_file():
-                    portable[-1] = cache.key(path.read_bytes())
         return cls(target_id, tuple(arguments), (str(target_id), *portable), tuple(folders))
 
 

@@ -1,5 +1,6 @@
 """The flags of clang's two passes over a HIP source, and the link of device code."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from lanewise.targets import TARGETS, Target, find_target
 DEVICE_TRIPLE = "amdgcn-amd-amdhsa"
 STRICT_FLAGS = ("-Werror=unknown-warning-option", "-Werror=unused-command-line-argument")
 """Without these, clang only warns of some options that it then ignores."""
+_WAVE64_OPTIONS = {"-mwavefrontsize64": True, "+wavefrontsize64": True, "-mno-wavefrontsize64": False}
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,11 @@ def _nearest_target(name: str) -> str:
 def _hip_flags(target: Target, options: Sequence[str]) -> list[str]:
     """Our headers need two facts for which clang has no macro."""
     wave_size, version = target.wave_size, "6"
-    for option in options:
-        if option in ("-mwavefrontsize64", "-mno-wavefrontsize64"):
-            wave_size = 64 if option == "-mwavefrontsize64" else target.wave_size
+    for before, option in itertools.pairwise(("", *options)):
+        if before.startswith("-Xarch_") and before not in ("-Xarch_device", f"-Xarch_{target.name}"):
+            continue
+        if option in _WAVE64_OPTIONS:
+            wave_size = 64 if _WAVE64_OPTIONS[option] else target.wave_size
         elif option.startswith("-mcode-object-version="):
             version = option.partition("=")[2]
     return [

@@ -101,7 +101,8 @@ def cached(
     names = search.names_to_watch(files, texts)
     state = search.state(names)
     edited_meanwhile = any(started < file.stat().st_mtime <= time.time() for file in files)
-    if not edited_meanwhile and not any(map(_CLOCK_MACRO.search, texts)):
+    reads_clock = any(map(_CLOCK_MACRO.search, (*texts, *(file.read_bytes() for file in files))))
+    if not edited_meanwhile and not reads_clock:
         cache.store(cache.key(name, state), msgpack.packb([output.data, log, output.lowered_names]))
         others = [other for other in _name_lists(name) if other != names]
         cache.store(

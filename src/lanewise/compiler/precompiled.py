@@ -32,7 +32,9 @@ def header_flags(
         zig.clang(*flags, *portable.Search([]).anonymising_flags(scratch), os.devnull, "-o", file)
         return file.read_bytes()
 
-    file.write_bytes(cache.cached(portable.key("precompiled", headers.fingerprint(), *flags), build))
+    # It holds this machine's paths.
+    key = cache.machine_key(portable.key("precompiled", headers.fingerprint(), *flags))
+    file.write_bytes(cache.cached(key, build))
     return ["-Xclang", "-include-pch", "-Xclang", str(file)]
 
 
