@@ -1,7 +1,10 @@
 """`lanewise.rocm.hip` and `hiprtc`."""
 
 import ctypes
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,6 +51,17 @@ def test_bitcode_links_across_programs():
     code = ctypes.string_at(*hiprtc.hiprtcLinkComplete(link))
     hiprtc.hiprtcLinkDestroy(link)
     assert scaled_by(code, 1.5) == [0, 3, 6, 9]
+
+
+def test_rocms_old_option_and_a_withdrawn_one_leave_a_code_object():
+    program = compiled(SCALE, "-hip-pch", "-fgpu-rdc", "-fno-gpu-rdc")
+    assert hiprtc.hiprtcGetCode(program).startswith(b"\x7fELF")
+
+
+def test_a_thread_that_outlives_the_main_one_may_make_the_first_call():
+    script = Path(__file__).with_name("programs") / "late_thread.py"
+    finished = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60)
+    assert (finished.stdout, finished.stderr) == ("called\n", "")
 
 
 def test_the_log_has_warnings():

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -33,7 +33,9 @@ def offer(task: Callable[[], T]) -> Future[T]:
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> Executor:
+    from concurrent.futures import ThreadPoolExecutor  # This raises once the main thread has ended.
+
     return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="lanewise")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from lanewise import compiler
 from lanewise.compiler.options import TARGET_FLAGS
+from lanewise.compiler.passes import is_relocatable
 from lanewise.errors import CompileError, LanewiseError, StatusError, UnsupportedError, UsageError
 from lanewise.rocm.abi import from_python
 from lanewise.rocm.abi.api import Api
@@ -19,10 +20,11 @@ from lanewise.runtime.system import complain
 
 _VERSION = (9, 0)
 _LINK_ERRORS = {CompileError: "HIPRTC_ERROR_LINKING"}
-_NVRTC_SPELLINGS = {
+_SPELLINGS = {
     "--fmad=false": "-ffp-contract=off",
     "--fmad=true": "-ffp-contract=fast",
     "--use_fast_math": "-ffast-math",
+    "-hip-pch": "",  # Old programs ask for precompiled headers, which are always used.
 }
 
 
@@ -131,7 +133,7 @@ def _add_expression(program: _Program, expression: str) -> None:
 )
 def _compile(program: _Program, options: Sequence[str]) -> None:
     """Compile with clang's options, for the target that they name or else the device's."""
-    options = [_NVRTC_SPELLINGS.get(option, option) for option in options]
+    options = [_SPELLINGS.get(option, option) for option in options]
     named = [option.partition("=")[2] for option in options if option.startswith(TARGET_FLAGS)]
     program.output = None
     try:
@@ -146,7 +148,7 @@ def _compile(program: _Program, options: Sequence[str]) -> None:
     except LanewiseError as error:
         program.log = f"{error}\n"
         raise
-    program.log, program.is_bitcode = program.output.log, "-fgpu-rdc" in options
+    program.log, program.is_bitcode = program.output.log, is_relocatable(options)
 
 
 @c_api(

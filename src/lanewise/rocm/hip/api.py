@@ -1,5 +1,7 @@
 """What all of HIP's functions share: their statuses, the process's devices and each thread's state."""
 
+import atexit
+import contextlib
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -74,7 +76,9 @@ def system() -> System:
             if _system is None:
                 _system = System(Settings.choose())
                 # Unlike atexit's, this handler runs while the engine can still start threads.
-                threading._register_atexit(_system.finish)  # type: ignore[attr-defined]
+                with contextlib.suppress(RuntimeError):  # The main thread has ended, and others go on.
+                    threading._register_atexit(_system.finish)  # type: ignore[attr-defined]
+                atexit.register(_system.finish)
     return _system
 
 
