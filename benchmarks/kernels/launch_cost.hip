@@ -1,5 +1,6 @@
 // Prints the microseconds that one launch of a tiny kernel costs: to queue, in a burst, and with a wait.
 #include <hip/hip_runtime.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -14,10 +15,11 @@ static double microseconds() {
 }
 
 int main() {
-  int *total, *gate, expected = 0;
+  int *total, expected = 0;
+  sem_t gate;
   hipHostMalloc(&total, sizeof *total);
-  hipHostMalloc(&gate, sizeof *gate);
-  *total = *gate = 0;
+  sem_init(&gate, 0, 0);
+  *total = 0;
   auto launch = [&](int amount) {
     add<<<1, 1>>>(total, amount);
     expected += amount;
@@ -27,11 +29,11 @@ int main() {
 
   for (int round = 1; round <= ROUNDS; ++round) {
     // While the stream is held, no kernel competes with the caller.
-    hipStreamWaitValue32(0, gate, round, hipStreamWaitValueEq);
+    hipLaunchHostFunc(0, [](void* gate) { sem_wait((sem_t*)gate); }, &gate);
     double start = microseconds();
     for (int n = 0; n < LAUNCHES; ++n) launch(n);
     const double queued = microseconds() - start;
-    __atomic_store_n(gate, round, __ATOMIC_RELEASE);
+    sem_post(&gate);
     hipDeviceSynchronize();
 
     start = microseconds();
