@@ -9,6 +9,7 @@ ir.jit(double)(array.ctypes.data, array.size)
 """
 
 from lanewise.ir.control import Label, forever, jump, jump_if, leave, loop, switch, when
+from lanewise.ir.floats import Float, Half, f32, f64
 from lanewise.ir.jit import Library, jit
 from lanewise.ir.llvm import Effort, assembly, host_machine, object_code
 from lanewise.ir.memory import (
@@ -30,8 +31,6 @@ from lanewise.ir.values import (
     SIGNED,
     UNSIGNED,
     Bool,
-    Float,
-    Half,
     Int,
     Number,
     Value,
@@ -39,8 +38,6 @@ from lanewise.ir.values import (
     call_many,
     call_void,
     concatenate,
-    f32,
-    f64,
     i8,
     i16,
     i32,

@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from lanewise.ir.floats import Float
 from lanewise.ir.text import assign, body, emit
-from lanewise.ir.values import Bool, Float, Int, Value, i64, u64
+from lanewise.ir.values import Bool, Int, Value, i64, u64
 
 V = TypeVar("V", bound=Value)
 IntT = TypeVar("IntT", bound=Int)
