@@ -118,8 +118,6 @@ class Wave(ABC):
         self.size = size
         self.exec = Operand(File.SCALAR, EXEC_INDEX, size // 32)
         self.vcc = Operand(File.SCALAR, VCC_INDEX, size // 32)
-        self.unsettled: dict[str, Int] = {}
-        """For each float result's bits, by name, its value before NaNs were made alike."""
         self._borrowed = 0
 
     def begin(self, instruction: Instruction) -> None:

@@ -110,10 +110,7 @@ def result_bits(wave: Wave, value: Any, kind: Any, *, clamp: bool = False, flush
         value = value * (2.0, 4.0, 0.5)[omod - 1] + 0.0
     if clamp:
         value = clamped(value, mode)
-    bits = _rounded(value, format, mode, rounding_of(format, mode), flush)
-    settled = _settled(bits, value, format)
-    wave.unsettled[settled.ref] = bits
-    return settled
+    return float_bits(value, format, mode, flush=flush)
 
 
 def float_bits(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from lanewise.errors import UnsupportedError
-from lanewise.ir import Bool, Int, f32, u32
+from lanewise.ir import Bool, Int, u32
 from lanewise.isa.forms import dpp
 from lanewise.isa.forms.generic import signature_for
 from lanewise.isa.forms.kinds import (
@@ -179,9 +179,6 @@ class _Application:
     def _argument(self, lanes: Lanes, kind: Any, operand: Operand, bits: Any) -> Any:
         if kind == LaneBit:
             return lanes.bit(operand)
-        if kind is f32 and all(is_float(result) or result == LaneBit for result in self._results):
-            # Such results do not depend on which NaN came in, so settling it is often dead code.
-            bits = self._wave.unsettled.get(bits.ref, bits)
         return source_value(bits, kind, operand, self._wave.instruction.mode, flush=self._form.flush)
 
 
