@@ -16,6 +16,8 @@ from lanewise.runtime.graphs import Branch, Capture, CaptureMode, Graph, Work
 _POLL_SECONDS = 0.001
 _IDLE_POLLS = 50
 _MAX_PENDING = 1 << 16
+# A thread follows a chain of waits through so many streams, and leaves the rest to their own threads.
+_MAX_DEPTH = 32
 
 
 class Point(NamedTuple):
@@ -153,21 +155,21 @@ class Stream:
         assert self.branch is not None
         return self.branch.capture.end(self, self.branch)
 
-    def advance(self, tasks: int) -> None:
+    def advance(self, tasks: int, depth: int = 0) -> None:
         """Return once so many tasks are complete, running those that no other thread has taken."""
         lock = self.scheduler.lock
         while self.completed < tasks:
             with lock:
                 if self.completed >= tasks:
                     return
-                if self._is_taken:
+                if self._is_taken or depth > _MAX_DEPTH:
                     self._waiters += 1
                     self._changed.wait()
                     continue
                 self._is_taken = True
                 task = self._pending.popleft()
             try:
-                self._perform(*task)
+                self._perform(*task, depth)
             finally:
                 del task
                 with lock:
@@ -177,10 +179,10 @@ class Stream:
                         self._waiters = 0
                         self._changed.notify_all()
 
-    def _perform(self, after: Sequence[Point], work: Work | None, despite_fault: bool) -> None:
+    def _perform(self, after: Sequence[Point], work: Work | None, despite_fault: bool, depth: int) -> None:
         try:
             for point in after:
-                point.wait()
+                point.stream.advance(point.tasks, depth + 1)
             if work is not None and (self.scheduler.fault is None or despite_fault):
                 work()
         except LanewiseError as error:
