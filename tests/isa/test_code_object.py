@@ -6,7 +6,6 @@ import struct
 import zlib
 
 import pytest
-import zstandard
 from elftools.elf.elffile import ELFFile
 from support.sample_object import sample_bytes
 from support.wave import kernel_code
@@ -25,6 +24,7 @@ def two_chips():
 
 
 def compressed(contents, method, version, stated_bytes=None):
+    zstandard = pytest.importorskip("zstandard")
     stream = (zlib.compress, zstandard.compress)[method](contents)
     size = stated_bytes or len(contents)
     sizes = [(), ("<I", size), ("<II", 24 + len(stream), size), ("<QQ", 32 + len(stream), size)][version]
@@ -202,9 +202,5 @@ def test_corruption_raises_only_the_stated_errors(make):
     assert refused > 50
 
 
-def test_gfx1250_is_read_but_not_decoded():
-    code_object = CodeObject.read(sample_bytes(GFX1250))
-    with pytest.raises(UnsupportedError, match="gfx1250"):
-        _ = code_object.kernel("scale_rows").instructions
-    with pytest.raises(UnsupportedError, match="gfx1250"):
-        list(disassemble(code_object))
+def test_gfx1250_is_read_and_decoded():
+    assert "s_endpgm" in "".join(disassemble(CodeObject.read(sample_bytes(GFX1250))))
