@@ -9,6 +9,7 @@ from support.wave import WaveRunner
 from lanewise import matrix
 from lanewise.engines.cpu import CpuEngine
 from lanewise.errors import UnsupportedError
+from lanewise.isa.meanings.matrix import UNSETTLED
 from lanewise.targets import TARGETS
 
 FIRST = {"a": 0, "b": 32, "c": 64, "d": 96, "a_scale": 128, "b_scale": 130, "index": 132}
@@ -16,8 +17,6 @@ FIRST = {"a": 0, "b": 32, "c": 64, "d": 96, "a_scale": 128, "b_scale": 130, "ind
 
 def assembly(op, text="", **replaced):
     roles = ["d", "a", "b", "index"] if op.index else ["d", "a", "b", "c", "a_scale", "b_scale"]
-    if op.index:  # One operand is both C and D.
-        replaced["d"] = span(FIRST["d"], op.c)
     operands = [
         replaced.get(role) or span(FIRST[role], op.operands[role]) for role in roles if role in op.operands
     ]
@@ -68,6 +67,7 @@ def batches():
     seen = set()
     for target in TARGETS:
         ops = [op for op in matrix.instructions(target) if (op.name, op.a, op.b) not in seen]
+        ops = [op for op in ops if op.name not in UNSETTLED]
         seen |= {(op.name, op.a, op.b) for op in ops}
         for start in range(0, len(ops), 12):
             yield pytest.param(ops[start : start + 12], id=f"{target}-{ops[start].name}")

@@ -10,6 +10,9 @@ from lanewise.matrix import MatrixOp, catalogue
 from lanewise.matrix import Operand as Layout
 from lanewise.targets import TARGETS, Target
 
+# The catalogue has it write four registers of bf16, and LLVM types its result as eight of f32.
+UNSETTLED = {"v_swmmac_bf16f32_16x16x64_bf16"}
+
 
 def matrix_op(instruction: Instruction, wave_size: int, target: Target) -> MatrixOp:
     modifiers = {**instruction.modifiers, "fp16_overflow": instruction.mode.fp16_overflow}
@@ -19,7 +22,7 @@ def matrix_op(instruction: Instruction, wave_size: int, target: Target) -> Matri
         raise UnsupportedError(str(error)) from None
 
 
-@meaning(*{name for target in TARGETS for name in catalogue.names(target)})
+@meaning(*{name for target in TARGETS for name in catalogue.names(target)} - UNSETTLED)
 def multiply(wave: Wave, instruction: Instruction) -> None:
     op, operands = matrix_op(instruction, wave.size, wave.target), instruction.operands
     a, b, c = operands["src0"], operands["src1"], operands["src2"]
