@@ -97,10 +97,10 @@ def compute_for(
             devices.check_ready(involved)
     result = function(*arguments, **keywords)
     keep_values = getattr(function, "__name__", "") not in _UNINITIALIZED
+    operands = {id(storage) for storage in storages if storage is not None}
     for tensor in _tensors_in((result,)):
         storage = memory.storage_of(tensor)
-        is_operand = storage is not None and any(storage is other for other in storages)
-        if is_operand and memory.storage_place(storage) != place:
+        if id(storage) in operands and memory.storage_place(storage) != place:
             if may_move and tensor is result:
                 return _copy_to(place, tensor)
         elif place is not None:
@@ -145,12 +145,9 @@ def _starts_with_number(values: list[Any]) -> bool:
 
 
 def _common_place(name: str, tensors: Iterable[Any]) -> Place:
-    """As on a GPU, only a tensor of no dimensions may come from the host."""
     placed = [(memory.place_of(tensor), tensor) for tensor in tensors]
     places: set[Place] = {place for place, _ in placed if place is not None}
-    if places and any(
-        place is None and tensor.dim() and memory.storage_of(tensor) is not None for place, tensor in placed
-    ):
+    if places and any(place is None and _is_host_data(tensor) for place, tensor in placed):
         places.add(None)
     if len(places) > 1:
         names = sorted("cpu" if place is None else f"cuda:{place}" for place in places)
@@ -159,6 +156,11 @@ def _common_place(name: str, tensors: Iterable[Any]) -> Place:
             f"but found at least two devices, {names[-1]} and {names[0]}! (in {name})"
         )
     return places.pop() if places else None
+
+
+def _is_host_data(tensor: Any) -> bool:
+    """A GPU takes the host's tensors of no dimensions as numbers, and `cat` skips its empty ones."""
+    return bool(tensor.dim() and tensor.numel()) and memory.storage_of(tensor) is not None
 
 
 def _default_device() -> Any:

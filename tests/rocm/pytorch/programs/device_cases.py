@@ -66,6 +66,7 @@ ON_DEVICE = """
     torch.einsum("ij,kj", x, x); x.new_tensor(torch.ones(2)); nn.Linear(2, 2).cuda().weight
     nn.Linear(2, 2).to(0).bias; nn.Linear(2, 2).to(x).bias; nn.BatchNorm1d(3, device="cuda")(x)
     torch.randn(2, generator=torch.Generator("cuda"), device="cuda")
+    torch.cat([torch.tensor([]), x])
 """
 ON_HOST = """
     x.cpu(); x.to("cpu"); x.to(device=HOST); x.to("cpu", torch.half); x.to(torch.ones(2)); x.cpu() + 1
