@@ -123,6 +123,16 @@ def test_a_mangled_name_gives_the_types(bare_code):
     assert out[0] == 7
 
 
+def test_a_mangled_name_gives_a_pointers_element_type(bare_code):
+    device = lw.Device("gfx942", engine="cpu")
+    store, doubles = device.load(bare_code)["store"][1, 1], np.zeros(1)
+    for array in doubles, device.array(doubles):
+        with pytest.raises(errors.UsageError, match="points to float, and the array holds float64"):
+            store(array, 2)
+    store(doubles.view(np.uint8), 2)
+    assert doubles.view(np.float32).tolist() == [2, 0]
+
+
 def test_with_unknown_types_a_value_packs_as_its_own_kind(bare_code):
     saxpy = lw.Device("gfx942", engine="cpu").load(bare_code)["saxpy"]
     x, y = np.ones(1, np.float32), np.zeros(1, np.float32)
@@ -216,6 +226,8 @@ X = np.zeros(8, np.float32)
         ((1.0, [1.0], X, 1), "`x` must be an array"),
         ((1.0, 2.0, X, 1), "`x` is a pointer"),
         ((1.0, X.astype(">f4"), X, 1), "byte order"),
+        ((1.0, np.ones(8), X, 1), "`x` points to float, and the array holds float64"),
+        ((1.0, X, np.arange(8), 1), "`y` points to float, and the array holds int64"),
         ((1.0, X, X, None), "`n` is of type int, not a pointer"),
     ],
 )
@@ -230,6 +242,16 @@ def test_wrong_arguments_are_named(on_cpu, arguments, reason):
 def test_an_impossible_launch_is_refused(on_cpu, shape):
     with pytest.raises(errors.LaunchError, match="Cannot launch saxpy"):
         on_cpu["saxpy"][shape](1.0, X, X, 0)
+
+
+def test_a_value_of_the_wrong_kind_is_a_usage_error(on_cpu):
+    device = lw.Device("gfx942", engine="cpu")
+    with pytest.raises(errors.UsageError, match="a path or bytes, not NoneType"):
+        device.load(None)
+    with pytest.raises(errors.UsageError, match="not made of integers"):
+        device.zeros((2, 2.5))
+    with pytest.raises(errors.UsageError, match="not by name as in n="):
+        on_cpu["saxpy"][1, 1](1.0, X, X, n=1)
 
 
 def test_an_unknown_kernel_gets_a_suggestion(on_cpu):

@@ -20,6 +20,13 @@ from lanewise.runtime.parameters import Kind, Parameter, parameters_of
 
 _POINTER_BYTES = 8
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
+# numpy and PyTorch give arrays these types unasked, so a size other than the pointee's is taken for a slip.
+_DEFAULT_DTYPES = ("float32", "float64", "int64")
+_POINTEE_BYTES = {
+    **dict.fromkeys(("_Float16", "half", "__half", "__bf16", "__hip_bfloat16", "hip_bfloat16"), 2),
+    **dict.fromkeys(("float", "int", "unsigned int"), 4),
+    "double": 8,
+}
 _CTYPES_POINTERS = (ctypes.c_void_p, ctypes._Pointer)
 _RAW = (bytes, bytearray, np.void, ctypes.Structure, ctypes.Union, ctypes.Array)
 
@@ -95,12 +102,14 @@ class Packer:
         if isinstance(value, DeviceArray):
             _expect_pointer(value, argument, parameter)
             self._check_reach(value._engine.name)
+            _check_elements(value, parameter)
             return value.address.to_bytes(_POINTER_BYTES, "little")
         if (buffer := buffer_of(value)) is None:
             wanted = "an array" if parameter.kind is Kind.POINTER else "a number, or a struct's bytes"
             raise _Mismatch(f"must be {wanted}, not {_describe(value)}")
         _expect_pointer(value, argument, parameter)
         self._check_array(value, buffer)
+        _check_elements(value, parameter)
         packed.owners.append(buffer.owner)
         if buffer.device == "cpu":
             packed.arrays.append(
@@ -156,6 +165,17 @@ def _expect_pointer(value: object, argument: Argument, parameter: Parameter) -> 
         _POINTER_BYTES,
     ):
         raise _Mismatch(f"is {parameter.type_name}, not a pointer, and was given {_describe(value)}")
+
+
+def _check_elements(array: object, parameter: Parameter) -> None:
+    wanted, dtype = _POINTEE_BYTES.get(parameter.pointee), getattr(array, "dtype", None)
+    if wanted and getattr(dtype, "itemsize", wanted) != wanted:
+        name = str(dtype).removeprefix("torch.")
+        if name in _DEFAULT_DTYPES:
+            raise _Mismatch(
+                f"points to {parameter.pointee}, and the array holds {name}. "
+                "Convert it, or pass a view of it as uint8 if its bytes are meant"
+            )
 
 
 def _integer(value: int, size: int, kind: Kind) -> bytes:

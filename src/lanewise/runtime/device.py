@@ -71,8 +71,10 @@ class Device:
         """Load a code object, or this target's from an offload bundle."""
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
             data = bytes(path_or_bytes)
-        else:
+        elif isinstance(path_or_bytes, str | os.PathLike):
             data = read_file(Path(path_or_bytes))
+        else:
+            raise UsageError(f"A code object is a path or bytes, not {type(path_or_bytes).__name__}.")
         return Module(self._engine, CodeObject.read(data, self.target))
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:

@@ -76,7 +76,10 @@ class DeviceArray:
     @classmethod
     def allocate(cls, engine: Engine, shape: int | Sequence[int], dtype: DTypeLike) -> "DeviceArray":
         element = element_type(dtype)
-        sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else (shape,)))
+        try:
+            sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else (shape,)))
+        except TypeError:
+            raise UsageError(f"The shape {shape!r} is not made of integers.") from None
         if min(sizes, default=0) < 0:
             raise UsageError(f"The shape {sizes} has a negative size.")
         owner = Owned(engine, math.prod(sizes) * element.itemsize, f"a device array of shape {sizes}")

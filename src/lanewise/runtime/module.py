@@ -70,7 +70,9 @@ class Function:
         grid, block = self._sizes("grid", shape[0]), self._sizes("block", shape[1])
         lds_bytes = self._whole("dynamic LDS size", shape[2]) if len(shape) == 3 else 0
 
-        def launch(*arguments: object) -> None:
+        def launch(*arguments: object, **named: object) -> None:
+            if named:
+                raise self._error(f"it takes its arguments in order, not by name as in {min(named)}=")
             packed = self._packer.pack(arguments)
             described = Launch(self._kernel, self._image.base, grid, block, bytes(packed.data), lds_bytes)
             self._image.run(described, packed.arrays, packed.may_hold_addresses)

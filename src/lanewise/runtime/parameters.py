@@ -12,7 +12,7 @@ from lanewise import cache
 from lanewise.isa.code_object import CodeObject
 from lanewise.isa.kernel import Argument, Kernel
 
-_CACHE_FORMAT = "parameters 1"
+_CACHE_FORMAT = "parameters 2"
 
 
 class Kind(StrEnum):
@@ -30,6 +30,8 @@ class Parameter(NamedTuple):
     name: str
     type_name: str
     kind: Kind
+    pointee: str = ""
+    """The name of the type that a pointer points to, where that is known."""
 
 
 _KINDS = {
@@ -56,7 +58,7 @@ def parameters_of(kernel: Kernel) -> list[Parameter]:
 def _merge(argument: Argument, declared: Parameter) -> Parameter:
     name = declared.name or argument.name
     if argument.is_pointer:
-        return Parameter(name, "a pointer", Kind.POINTER)
+        return Parameter(name, "a pointer", Kind.POINTER, declared.pointee)
     type_name = f"of type {declared.type_name}" if declared.type_name else f"a value of {argument.size} bytes"
     return Parameter(name, type_name, declared.kind)
 
@@ -73,11 +75,13 @@ def _mangled_parameters(symbol: str) -> list[Parameter]:
             end = position
             if depth < 0:
                 break
-    return [
-        Parameter("", name, Kind.POINTER if name.endswith("*") else _KINDS.get(name, Kind.UNKNOWN))
-        for name in reversed(names)
-        if name
-    ]
+    return [_of_type(name) for name in reversed(names) if name]
+
+
+def _of_type(name: str) -> Parameter:
+    if name.endswith("*"):
+        return Parameter("", name, Kind.POINTER, name[:-1].removesuffix(" volatile").removesuffix(" const"))
+    return Parameter("", name, _KINDS.get(name, Kind.UNKNOWN))
 
 
 def _demangle(symbol: str) -> str:
@@ -105,7 +109,7 @@ def _debug_parameters(code_object: CodeObject) -> dict[str, Sequence[Parameter]]
         cache.key(_CACHE_FORMAT, code_object.data), lambda: json.dumps(_read_dwarf(code_object)).encode()
     )
     return {
-        symbol: [Parameter(name, type_name, Kind(kind)) for name, type_name, kind in rows]
+        symbol: [Parameter(name, type_name, Kind(kind), pointee) for name, type_name, kind, pointee in rows]
         for symbol, rows in json.loads(stored).items()
     }
 
@@ -139,15 +143,19 @@ def _functions(scope: Any) -> Iterator[Any]:
 def _declared_parameters(function: Any) -> Iterator[Parameter]:
     for entry in _origin(function).iter_children():
         if entry.tag == "DW_TAG_formal_parameter":
-            declared = entry.get_DIE_from_attribute("DW_AT_type")
-            while (
-                declared.tag.removeprefix("DW_TAG_") in _DWARF_ALIASES and "DW_AT_type" in declared.attributes
-            ):
-                declared = declared.get_DIE_from_attribute("DW_AT_type")
+            declared = _type_of(entry)
             type_name = _name(declared)
             other = {"DW_TAG_base_type": Kind.UNKNOWN, "DW_TAG_pointer_type": Kind.POINTER}
             kind = _KINDS.get(type_name) or other.get(declared.tag, Kind.STRUCT)
-            yield Parameter(_name(entry), type_name, kind)
+            has_pointee = kind is Kind.POINTER and "DW_AT_type" in declared.attributes
+            yield Parameter(_name(entry), type_name, kind, _name(_type_of(declared)) if has_pointee else "")
+
+
+def _type_of(entry: Any) -> Any:
+    declared = entry.get_DIE_from_attribute("DW_AT_type")
+    while declared.tag.removeprefix("DW_TAG_") in _DWARF_ALIASES and "DW_AT_type" in declared.attributes:
+        declared = declared.get_DIE_from_attribute("DW_AT_type")
+    return declared
 
 
 def _origin(entry: Any) -> Any:
