@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lanewise.compiler import build_library
+from lanewise.compiler.library import build_library
 from lanewise.host.cuda import gpu
 
 KERNELS = Path(__file__).with_name("kernels")

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from lanewise.compiler import build_library, build_program, build_program_with_log, host
+from lanewise.compiler import host
+from lanewise.compiler.library import build_library
+from lanewise.compiler.program import build_program, build_program_with_log
 from lanewise.errors import CompileError, UsageError
 from lanewise.isa.code_object import CodeObject
 

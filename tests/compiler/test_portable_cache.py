@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import lanewise
-from lanewise.compiler import build_program, compile_device, compile_with_log, zig
+from lanewise.compiler import compile_device, compile_with_log, zig
+from lanewise.compiler.program import build_program
 from lanewise.errors import CompileError
 from lanewise.isa.code_object import CodeObject
 

@@ -15,7 +15,7 @@ import pytest
 from support.random_kernels import INPUTS, OUTPUTS, function
 
 import lanewise as lw
-from lanewise.compiler import build_library
+from lanewise.compiler.library import build_library
 from lanewise.targets import TARGETS
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="The host's flags are x86's.")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from lanewise.compiler import build_program_with_log
+from lanewise.compiler.program import build_program_with_log
 from lanewise.rocm import hip
 from lanewise.rocm.abi.native import load_bytes
 from lanewise.rocm.hip.api import system

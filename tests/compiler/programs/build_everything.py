@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 from lanewise import compiler
+from lanewise.compiler.library import build_library
+from lanewise.compiler.program import build_program
 
 folder = Path(sys.argv[1])
 assert Path(compiler.__file__).is_relative_to(folder)
@@ -19,8 +21,8 @@ bitcode = compiler.compile_device(program.read_text(), "gfx942", [*options, "-fg
 outputs = [
     compiler.link_bitcode([bitcode], "gfx942"),
     compiler.compile_device(program.read_text(), "gfx942", options, name=str(program)),
-    compiler.build_program(program, "gfx942", options),
+    build_program(program, "gfx942", options),
     compiler.assemble("s_endpgm", "gfx942"),
-    compiler.build_library({"one.c": "int one(void) { return 1; }"}, soname="libone.so"),
+    build_library({"one.c": "int one(void) { return 1; }"}, soname="libone.so"),
 ]
 print(hashlib.sha256(b"".join(outputs)).hexdigest())

@@ -6,7 +6,8 @@ import pytest
 from support.command import lanewise
 
 import lanewise as lw
-from lanewise.compiler import build_library, compile_device
+from lanewise.compiler import compile_device
+from lanewise.compiler.library import build_library
 from lanewise.errors import UsageError
 from lanewise.rocm import probe
 from lanewise.rocm.probe import worker

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lanewise.compiler import build_library
+from lanewise.compiler.library import build_library
 from lanewise.errors import CompileError
 from lanewise.rocm.abi import types
 from lanewise.rocm.abi.api import Api
