@@ -21,8 +21,9 @@ from lanewise.targets import TARGETS
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="The host's flags are x86's.")
 
 SEEDS = range(int(os.environ.get("LANEWISE_TEST_SEEDS", "3")))
-# clang 22 loads four dwords over a register that is still in use, so the code itself is wrong.
-MISCOMPILED = {(63, "gfx942"), (63, "gfx950")}
+# The code itself is wrong. For 63, clang 22 loads four dwords over a register that is still in use. For 86,
+# it takes half of a 64-bit constant from an SGPR that holds the arguments' address.
+MISCOMPILED = {(63, "gfx942"), (63, "gfx950"), (86, "gfx1250")}
 BLOCK, THREADS = 64, 1024
 HEADER = (Path(__file__).parent / "kernels/differential.h").read_text()
 OPTIONS = ["-ffp-contract=off", "-w", f"-DINPUTS={INPUTS}", f"-DOUTPUTS={OUTPUTS}", f"-DBLOCK={BLOCK}"]
