@@ -51,15 +51,17 @@ def test_genco_writes_a_loadable_module(flags, magic):
     assert FACTOR in CodeObject.read(data).image(0)
 
 
-@pytest.mark.parametrize("flags", [[], ["--genco"], ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx942"]])
-def test_device_assembly_builds_into_the_same_code(flags):
+def test_device_assembly_builds_into_the_same_code():
+    def kernel_of(name):
+        code = CodeObject.read(Path(name).read_bytes())
+        span = code.code_ranges[0]
+        return code.image(0)[span.start : span.stop], code.kernel("scale").arguments
+
     build("--genco", "kernel.hip", "-o", "direct.co")
     build("-S", "--cuda-device-only", "kernel.hip")
-    build(*flags, "kernel.s", "-o", "assembled.co")
-    direct, assembled = (CodeObject.read(Path(name).read_bytes()) for name in ("direct.co", "assembled.co"))
-    texts = [code.image(0)[(span := code.code_ranges[0]).start : span.stop] for code in (direct, assembled)]
-    assert texts[0] == texts[1]
-    assert assembled.kernel("scale").arguments == direct.kernel("scale").arguments
+    for flags in [], ["--genco"], ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx942"]:
+        build(*flags, "kernel.s", "-o", "assembled.co")
+        assert kernel_of("assembled.co") == kernel_of("direct.co")
 
 
 def test_genco_links_relocatable_sources_and_objects_into_one_module():
@@ -126,6 +128,8 @@ def test_a_cpp_file_is_hip_to_hipcc_but_not_to_clang():
         ("-c kernel.hip callee.hip -o both.o", "there are 2 sources"),
         ("-c kernel.hip -o kernel.hip", "would overwrite an input"),
         ("-c kernel.hip -I", "-I needs a value"),
+        ("-c kernel.hip -g -gsplit-dwarf", "asks for a .dwo file"),
+        ("-c kernel.hip -ftime-trace", "asks for a .json file"),
         ("-c caller.hip", "twice(int)"),
         ("-O2", "no input files"),
     ],

@@ -25,12 +25,14 @@ def test_hipcc_builds_an_executable_for_several_targets(run, monkeypatch):
         assert run("./squares") == SQUARES
 
 
-@pytest.mark.parametrize(("kind", "library"), [("-shared", "squares.so"), ("--emit-static-lib", "squares.a")])
-def test_gxx_links_a_library_from_hipcc_through_std_string(run, project, kind, library):
-    run("hipcc", kind, "-fPIC", "squares.hip", "-o", library)
+def test_gxx_links_libraries_from_hipcc_through_std_string(run, project):
+    run("hipcc", "-fPIC", "-c", "squares.hip")
     runtime = [f"-I{root()}/include", f"-L{root()}/lib", f"-Wl,-rpath,{root()}/lib", "-lamdhip64"]
-    run("g++", "main.cpp", str(project / library), *runtime, "-o", "squares")
-    assert run("./squares") == SQUARES
+    run("g++", "-c", "main.cpp", runtime[0])
+    for kind, library in ("-shared", "squares.so"), ("--emit-static-lib", "squares.a"):
+        run("hipcc", kind, "squares.o", "-o", library)
+        run("g++", "main.o", str(project / library), *runtime, "-o", "squares")
+        assert run("./squares") == SQUARES
 
 
 def test_halves_that_are_built_apart_link_through_an_embedded_bundle(run):

@@ -76,6 +76,11 @@ class Compilation:
         self.logs.append(
             device_math.run_pass(words, output) if with_math else zig.clang(*words, "-o", output)
         )
+        # clang names these after its output, and writes that scratch path into the object.
+        if beside := next(self.scratch.glob("output*.*"), None):
+            raise UsageError(
+                f"An option asks for a {beside.suffix} file beside the output, which is not supported."
+            )
         return output.read_bytes() if output.exists() else b""
 
     def _stage_flags(self) -> list[str]:

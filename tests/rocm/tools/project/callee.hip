@@ -1,4 +1,4 @@
-#include <hip/hip_runtime.h>
+#include <hip/hip_runtime_api.h>
 
 __device__ int offset = 20;
 __device__ int twice(int value) { return 2 * value; }

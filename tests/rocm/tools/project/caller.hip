@@ -1,6 +1,6 @@
 // Needs -fgpu-rdc: the function and the variable are defined in callee.hip.
 
-#include <hip/hip_runtime.h>
+#include <hip/hip_runtime_api.h>
 #include <stdio.h>
 
 extern __device__ int offset;

@@ -1,5 +1,5 @@
-#include <hip/hip_runtime.h>
+#include <hip/hip_runtime_api.h>  // hip_runtime.h takes several times as long to read.
 
 #include "factor.h"
 
-extern "C" __global__ void scale(int* values) { values[threadIdx.x] *= FACTOR; }
+extern "C" __global__ void scale(int* values) { *values *= FACTOR; }
