@@ -129,6 +129,13 @@ def test_an_empty_transfer_moves_nothing(transfer):
     np.testing.assert_array_equal(transfer.run(True), Transfer(tile=(0, 0)).expected(True))
 
 
+@pytest.mark.parametrize("loads", [True, False], ids=["load", "store"])
+def test_a_tile_with_no_third_axis_ignores_the_last_two_groups(loads):
+    flat = Transfer(tile=(16, 3), tensor=(16, 8), strides=(40,))
+    littered = Transfer((16, 3, 0, 31, 2), (16, 8, 0, 99, 9), (40, 7, 1 << 40, 1 << 41), index_bits=32)
+    np.testing.assert_array_equal(littered.run(loads), flat.expected(loads))
+
+
 def test_a_transfer_can_arrive_at_a_barrier_in_lds():
     transfer = Transfer(flags=1 << 18, barrier=128)
     expected = transfer.expected(True)
@@ -144,10 +151,11 @@ def test_a_transfer_can_arrive_at_a_barrier_in_lds():
         Transfer(flags=1 << 19),
         Transfer(count=2),
         Transfer(tile=(4, 0, 2)),
+        Transfer(tile=(4, 2, 2, 0, 2)),
         Transfer(tile=(4, 9), indices=(1,), index_bits=32),
         Transfer(tile=(60000, 60000, 60000)),
     ],
-    ids=["iterating", "count", "gap", "indices", "huge"],
+    ids=["iterating", "count", "gap", "later gap", "indices", "huge"],
 )
 def test_what_is_not_implemented_stops_the_kernel(transfer):
     with pytest.raises(KernelError, match=r"(?s)not implemented.*tensor_load_to_lds"):

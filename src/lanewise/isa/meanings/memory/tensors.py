@@ -61,8 +61,10 @@ class _Descriptor:
         self._row_bytes_inside = second.field(112, 16).min(second.field(48, 32)) << self._element_shift
         self._rows = _Axis(second.field(128, 16), second.field(80, 32), second.wide(160, 48))
         # When it gathers, the tile has a row for each index, and the last two groups hold those.
+        # With no third axis they are ignored, whatever they hold: OPUS's authors measured that on the chip.
+        is_flat = self._gathers | (second.field(144, 16) == 0)
         self._outer = [
-            axis._replace(tile=select(self._gathers, 0, axis.tile))
+            axis._replace(tile=select(is_flat, 0, axis.tile))
             for axis in (
                 _Axis(second.field(144, 16), third.field(0, 32), second.wide(208, 48)),
                 _Axis(third.field(112, 16), third.field(32, 32), third.wide(64, 48)),
