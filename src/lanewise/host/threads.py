@@ -1,10 +1,17 @@
 """The threads that native code runs on."""
 
+import concurrent.futures
+import contextlib
 import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import TypeVar
+
+# This import registers the handler that joins the pool at exit. Handlers run last first, so an early one
+# follows the runtime's, which halts kernels. Once the main thread has ended, the import raises.
+with contextlib.suppress(RuntimeError):
+    import concurrent.futures.thread
 
 T = TypeVar("T")
 
@@ -34,9 +41,7 @@ def offer(task: Callable[[], T]) -> Future[T]:
 
 @functools.cache
 def _pool() -> Executor:
-    from concurrent.futures import ThreadPoolExecutor  # This raises once the main thread has ended.
-
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="lanewise")
+    return concurrent.futures.ThreadPoolExecutor(max_workers=1024, thread_name_prefix="lanewise")
 
 
 # A forked child has none of its parent's threads.
