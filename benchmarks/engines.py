@@ -56,8 +56,10 @@ def beside_native(device, name, arguments):
         return [place(argument) if isinstance(argument, np.ndarray) else argument for argument in arguments]
 
     ours, theirs = placed(device.array), placed(np.copy if on_cpu else device.array)
-    seconds, peer_seconds = best_seconds(lambda: emulated(*ours)), best_seconds(lambda: peer(*theirs))
+    emulated(*ours)
+    peer(*theirs)
     assert np.array_equal(ours[2].read(), theirs[2] if on_cpu else theirs[2].read())
+    seconds, peer_seconds = best_seconds(lambda: emulated(*ours)), best_seconds(lambda: peer(*theirs))
     label = f"{name}, 2^{count.bit_length() - 1} elements"
     times = f"{seconds * 1e3:9.2f} ms       native{peer_seconds * 1e3:9.2f} ms"
     print(f"  {label:<34}{times}       {peer_seconds / seconds:.2f}×")

@@ -64,19 +64,24 @@ def assembly(module: Module, effort: Effort) -> str:
 
 
 @functools.cache
-def target_machine(machine: Machine) -> Any:
+def target_machine(machine: Machine, level: int = 2) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
     target = binding.Target.from_triple(machine.triple)
-    return target.create_target_machine(machine.cpu, machine.features, opt=2, reloc="pic", codemodel="small")
+    return target.create_target_machine(
+        machine.cpu, machine.features, opt=level, reloc="pic", codemodel="small"
+    )
 
 
 def _generate(module: Module, effort: Effort, form: str) -> bytes:
     text = str(module)
+    # NVIDIA's assembler optimises PTX anyway. LLVM's own passes for it take quadratic time, and led to
+    # code that the assembler of CUDA 13.0 got wrong.
+    level = 0 if form == "assembly" else 2
 
     def build() -> bytes:
-        backend = target_machine(module.machine)
+        backend = target_machine(module.machine, level)
         parsed = binding.parse_assembly(text, binding.create_context())
         parsed.data_layout = str(backend.target_data)
         parsed.verify()
@@ -88,7 +93,8 @@ def _generate(module: Module, effort: Effort, form: str) -> bytes:
         return code
 
     return cache.cached(
-        cache.machine_key(form, llvmlite.__version__, repr(module.machine), effort.name, text), build
+        cache.machine_key(form, llvmlite.__version__, repr(module.machine), effort.name, str(level), text),
+        build,
     )
 
 

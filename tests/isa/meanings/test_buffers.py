@@ -12,7 +12,6 @@ from support.memory import (
     segments,
 )
 
-from lanewise.engines.cpu import CpuEngine
 from lanewise.errors import KernelError
 
 WORDS = random_dwords(1, 8192)
@@ -271,8 +270,6 @@ def test_a_typed_load_can_go_to_lds(wave):
     ids=["packed format", "reordered store"],
 )
 def test_a_resource_that_asks_for_what_is_not_implemented_stops_the_kernel(wave, last, line):
-    if not isinstance(wave.engine, CpuEngine):
-        pytest.skip("A fault on a GPU ends the process's CUDA context.")
     data = registers("v", 4, len(line.rpartition("_")[2]))
     with pytest.raises(KernelError, match=f"(?s)not implemented.*{line}"):
         wave.run(f"{resource('gfx942', last=last)}{line} {data}, off, s[8:11], 0", memory=WORDS)

@@ -5,7 +5,6 @@ import pytest
 from support.memory import EXEC, active, gathered, random_dwords, registers, resource, sampled, segments
 from support.wave import UNSET
 
-from lanewise.engines.cpu import CpuEngine
 from lanewise.errors import KernelError
 
 WORDS = random_dwords(0, 1024)
@@ -115,9 +114,7 @@ def test_a_buffer_store_past_the_end_is_dropped(run):
 
 
 @pytest.mark.parametrize("flags", [1 << 28, 1 << 31], ids=["swizzled", "no buffer"])
-def test_a_resource_that_is_not_implemented_stops_the_kernel(wave, run, flags):
-    if not isinstance(wave.engine, CpuEngine):
-        pytest.skip("A fault on a GPU ends the process's CUDA context.")
+def test_a_resource_that_is_not_implemented_stops_the_kernel(run, flags):
     with pytest.raises(KernelError, match="not implemented"):
         run([resource("gfx1250", last=flags) + "buffer_load_b32 v0, off, s[8:11], null"])
 

@@ -15,6 +15,11 @@ PROGRAMS = Path(__file__).with_name("programs")
 
 def needs(*packages):
     missing = [name for name in packages if importlib.util.find_spec(name) is None]
+    if not missing:
+        import torch
+
+        if torch.version.cuda or torch.version.hip or torch.__version__ < (2, 13):
+            missing = ["a CPU build of PyTorch 2.13"]
     return pytest.mark.skipif(bool(missing), reason=f"{' and '.join(missing)} not installed")
 
 
