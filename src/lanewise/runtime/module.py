@@ -27,12 +27,8 @@ class Module:
         self._functions: dict[str, Function] = {}
 
     @property
-    def code_object(self) -> CodeObject:
-        return self._image.code_object
-
-    @property
     def kernel_names(self) -> tuple[str, ...]:
-        return self.code_object.kernel_names
+        return self._image.code_object.kernel_names
 
     def __getitem__(self, name: str) -> "Function":
         """The kernel with this symbol, or the only one that has this name in C++."""
@@ -41,7 +37,7 @@ class Module:
                 raise UsageError(
                     f"A kernel's name comes first, as in module['name'][grid, block], not {name!r}."
                 )
-            self._functions[name] = Function(self._image, self.code_object.kernel(name))
+            self._functions[name] = Function(self._image, self._image.code_object.kernel(name))
         return self._functions[name]
 
     def variable(self, name: str, dtype: DTypeLike = np.uint8) -> DeviceArray:
@@ -53,7 +49,7 @@ class Module:
         return DeviceArray(self._image.engine, address, (size // element.itemsize,), element, self._image)
 
     def __repr__(self) -> str:
-        return f"<Module for {self.code_object.target}: {', '.join(self.kernel_names)}>"
+        return f"<Module for {self._image.code_object.target}: {', '.join(self.kernel_names)}>"
 
 
 class Function:
