@@ -1,6 +1,7 @@
 """The device exists only under `lanewise run`, so the cases in programs/ run in a pytest of their own."""
 
 import importlib.util
+import os
 import re
 import sys
 from pathlib import Path
@@ -35,6 +36,10 @@ def python(program, *options, **keywords):
     return lanewise("run", *options, sys.executable, "-c", program, **keywords)
 
 
+def first_on_path(folder):
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 @needs("torch")
 def test_pytorch_has_the_device():
     finished = run_cases("device_cases.py", "--target", "gfx942", "--devices", 2)
@@ -63,12 +68,12 @@ def test_a_program_without_pytorch_loads_nothing_and_keeps_its_own_sitecustomize
     (tmp_path / "sitecustomize.py").write_text("owner = 'user'")
     program = """import sys, sitecustomize
 print(sitecustomize.owner, sys.path[1], sorted({"lanewise", "torch"} & sys.modules.keys()))"""
-    assert python(program, env={"PYTHONPATH": str(tmp_path)}).stdout == f"user {tmp_path} []\n"
+    assert python(program, env=first_on_path(tmp_path)).stdout == f"user {tmp_path} []\n"
 
 
 def test_a_broken_sitecustomize_is_still_reported(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import no_such_module")
-    finished = python("print('ran')", env={"PYTHONPATH": str(tmp_path)})
+    finished = python("print('ran')", env=first_on_path(tmp_path))
     assert finished.stdout == "ran\n" and "no_such_module" in finished.stderr
 
 

@@ -26,9 +26,10 @@ from lanewise.host.arrays import address_of
 from lanewise.host.threads import offer
 from lanewise.isa.launch import Launch
 
-# A launch that ends within its first slice never wakes another thread.
+# Other threads are woken after the first slice, or at once if the last launch promises this much work.
+_WORTH_SHARING_SECONDS = 0.005
 _FIRST_SLICE_STEPS = 4096
-_SLICE_SECONDS = 0.01
+_SLICE_SECONDS, _SLICE_GROWTH = 0.01, 16
 _DISPATCH_PACKET_BYTES = 64
 
 
@@ -88,14 +89,21 @@ class Execution:
 
     def run(self, threads: int, fuse_after: int) -> None:
         """The calling thread works too. It alone fuses, and Ctrl-C reaches it between slices."""
+        program, workgroups = self._program, self._launch.workgroup_count
         helpers: list[concurrent.futures.Future[None]] = []
+
+        def call_for_help(spare_workgroups: int) -> None:
+            if not helpers:
+                helpers.extend(offer(self._help) for _ in range(min(threads - 1, spare_workgroups)))
+
         try:
-            for number, _ in enumerate(self._slices(self._program.heat)):
-                if number == 0:
-                    wanted = min(threads - 1, self._unstarted_workgroups())
-                    helpers.extend(offer(self._help) for _ in range(wanted))
-                self._program.fuse(fuse_after)
-            self._program.fuse(fuse_after)
+            if program.workgroup_seconds * workgroups > _WORTH_SHARING_SECONDS:
+                call_for_help(workgroups - 1)
+            for _ in self._slices(program.heat):
+                call_for_help(self._unstarted_workgroups())
+                program.fuse(fuse_after)
+            program.workgroup_seconds = (time.monotonic() - self._started) * (1 + len(helpers)) / workgroups
+            program.fuse(fuse_after)
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
@@ -143,7 +151,7 @@ class Execution:
                 if not seats:
                     return
             elif outcome == Outcome.OUT_OF_STEPS:
-                steps = steps * 2 if now - began < _SLICE_SECONDS else max(steps // 2, 1)
+                steps = 1 + int(steps * _SLICE_SECONDS / max(now - began, _SLICE_SECONDS / _SLICE_GROWTH))
             elif outcome == Outcome.STALLED:
                 fruitless_stalls = 0 if seat.state["finished_workgroups"] else fruitless_stalls + 1
                 seat.state["finished_workgroups"] = 0

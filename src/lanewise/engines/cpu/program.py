@@ -38,6 +38,8 @@ class Program:
         self.jump_steps = np.zeros(max(kernel.indirect_targets, default=0) // 4 + 1, np.uint64)
         for address in kernel.indirect_targets:
             self.jump_steps[address // 4] = step_at.get(address, 0)
+        self.workgroup_seconds = 0.0
+        """Roughly what one took in the last launch."""
         self.heat = np.zeros(len(self._steps), np.uint32)
 
     def fuse(self, min_executions: int) -> None:
