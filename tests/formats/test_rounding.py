@@ -75,6 +75,10 @@ def test_every_code_decodes_to_its_value(name):
 
 @pytest.mark.parametrize("name", IN_ML_DTYPES)
 def test_every_boundary_rounds_to_the_code_that_ml_dtypes_gives(name):
+    if name == "e8m0":
+        pytest.importorskip(
+            "ml_dtypes", minversion="0.7", reason="Older ones round f32 subnormals otherwise."
+        )
     values = exact.boundaries(name, np.float32)
     result = lw.cast(values, name)
     assert result.tobytes() == values.astype(result.dtype).tobytes()
