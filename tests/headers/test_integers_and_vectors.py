@@ -58,7 +58,7 @@ INTRINSICS = {
 }
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201", "gfx1250"])
 def test_integer_intrinsics(engine, target):
     inputs = np.random.default_rng(1).integers(0, 2**64, (3, 256), np.uint64)
     edges = np.array([0, 1, 2**23, 2**31, WORD, 2**32, 2**63, WIDE], np.uint64)

@@ -11,7 +11,7 @@ from lanewise.errors import CompileError, TrapError
 
 COUNT = 2 * BLOCK
 INDEX = np.arange(COUNT)
-WAVES = [("gfx942", 64, []), ("gfx1100", 32, []), ("gfx1201", 64, ["-mwavefrontsize64"])]
+WAVES = [("gfx942", 64, []), ("gfx1100", 32, []), ("gfx1201", 64, ["-mwavefrontsize64"]), ("gfx1250", 32, [])]
 # a is any 64 bits, b is 0 to 3, and c picks some lanes.
 A, B, C = INPUTS = np.random.default_rng(5).integers(0, [[2**64], [4], [2]], (3, COUNT), np.uint64)
 

@@ -40,7 +40,13 @@ def test_atomics(engine, target):
 
 @pytest.mark.parametrize(
     "target, options",
-    [("gfx942", []), ("gfx942", ["-mcode-object-version=4"]), ("gfx1100", []), ("gfx1201", ["-O0"])],
+    [
+        ("gfx942", []),
+        ("gfx942", ["-mcode-object-version=4"]),
+        ("gfx1100", []),
+        ("gfx1201", ["-O0"]),
+        ("gfx1250", []),
+    ],
 )
 def test_printf_and_assert(engine, target, options, capsys):
     kernels = module("library.hip", target, engine, options)
@@ -60,7 +66,7 @@ def test_memcpy_memset_and_placement_new(engine):
     assert to.tolist() == [9, *source, 9, 4, 0]
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1250"])
 def test_the_clock_advances(engine, target):
     ticks = np.zeros(4, np.int64)
     module("library.hip", target, engine)["clocks"][1, 1](ticks)

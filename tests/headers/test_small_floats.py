@@ -19,6 +19,7 @@ BY_INSTRUCTION = {
     "gfx950": ("e4m3", "e5m2"),
     "gfx1100": (),
     "gfx1201": ("e4m3", "e5m2"),
+    "gfx1250": ("e4m3", "e5m2"),
 }
 MICROSCALING = [
     ("fp6", "e2m3", ml_dtypes.float6_e2m3fn, 8),

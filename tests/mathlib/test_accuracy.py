@@ -65,6 +65,7 @@ def test_angles_next_to_a_multiple_of_half_pi_keep_their_accuracy(engine, name):
         ("gfx1100", "-ffp-contract=off"),
         ("gfx1201", "-O1"),
         ("gfx1201", "-mwavefrontsize64"),
+        ("gfx1250", "-O3"),
         ("gfx942", "-O0"),
     ],
     ids=" ".join,

@@ -8,7 +8,7 @@ import lanewise
 from lanewise.compiler import compile_device
 
 KERNELS = Path(__file__).parents[1] / "headers/kernels"
-TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1201")
+TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250")
 BLOCK = 128
 _C_TYPES = {np.float64: "double", np.uint64: "unsigned long long"}
 
