@@ -13,6 +13,8 @@ __global__ void numbers(int i, long long wide, double real, int width) {
   printf("%f|%+.2e|%g|%*d|%.*f\n", (float)real, real, real, width, 5, width, real);
 }
 __global__ void strings(const char* given) { printf("[%s] [%8s] [%.2s] %d\n", "constant", given, given, 9); }
+__global__ void one_string(const char* text) { printf("%d %*s %d %.1f\n", 1, 7, text, -3, 2.5); }
+__global__ void two_strings(const char* a, const char* b) { printf("%s %s\n", a, b); }
 __global__ void chosen_format(const char* format, const char* text) { printf(format, 3, text); }
 __global__ void each_lane() { printf("%d\n", (int)(blockIdx.x * blockDim.x + threadIdx.x)); }
 __global__ void then_trap() {
@@ -41,6 +43,21 @@ def test_numbers_are_formatted_as_in_c(device, capsys):
 def test_strings_of_any_length_keep_later_arguments_in_place(device, capsys, text):
     device.compile(SOURCE)["strings"][1, 1](text_on(device, text))
     assert capsys.readouterr().out.encode() == b"[constant] [%8s] [%.2s] 9\n" % (text.encode(), text.encode())
+
+
+def test_a_null_string_keeps_later_arguments_in_place(device, capsys):
+    kernels = device.compile(SOURCE)
+    kernels["one_string"][1, 1](None)
+    kernels["two_strings"][1, 1](None, None)
+    assert capsys.readouterr().out == "1  (null) -3 2.5\n(null) (null)\n"
+
+
+def test_a_null_string_that_could_be_either_is_reported(device, capsys):
+    device.compile(SOURCE)["two_strings"][1, 1](None, text_on(device, "text"))
+    assert capsys.readouterr() == (
+        "",
+        "lanewise: printf('%s %s\\n') had a null string or too few arguments.\n",
+    )
 
 
 def test_a_format_may_be_chosen_at_run_time(device, capsys):

@@ -7,10 +7,11 @@ flags and size, the format or its hash, and the arguments: strings in place, and
 import contextlib
 import ctypes
 import functools
+import itertools
 import re
 import struct
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -32,6 +33,8 @@ _TO_STDERR, _HASHED_FORMAT, _SIZE_SHIFT = 1, 2, 2
 # A full buffer refuses records without a trace, so one that is this close to full may have lost some.
 _NEARLY_FULL_BYTES = 4096
 _MAX_FIELD_BYTES = 1 << 20
+# Each string more doubles the search for those that were null.
+_MAX_SEARCHED_STRINGS = 6
 _CONVERSION = re.compile(
     rb"%(?P<flags>[-+ #0']*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?"
     rb"(?P<length>hh|ll|[hljztL]?)(?P<letter>[diuoxXcspfFeEgGaAn%])"
@@ -120,7 +123,13 @@ def render(
             known = formats.get(record.word())
             if known is None:
                 raise KernelError("The printf buffer is corrupt: a record names an unknown format.")
-            text = _format(known.encode(errors="surrogateescape"), record, record.string)
+            format = known.encode(errors="surrogateescape")
+            nulls = _null_strings(format, record.rest)
+            if nulls is None:
+                control |= _TO_STDERR
+                text = b"lanewise: printf(%a) had a null string or too few arguments.\n" % known
+            else:
+                text = _format(format, record, record.strings(nulls).__next__)
         else:
             # clang cannot tell which arguments are strings without the format, so it stores their addresses.
             text = _format(record.string(), record, lambda: string_at(record.word()))  # noqa: B023
@@ -133,19 +142,63 @@ class _Record:
         self._data = data
         self._position = 0
 
+    @property
+    def rest(self) -> bytes:
+        return self._data[self._position :]
+
     def word(self) -> int:
         return int.from_bytes(self._take(8), "little")
 
     def string(self) -> bytes:
-        text = self._data[self._position :].partition(b"\0")[0]
+        text = self.rest.partition(b"\0")[0]
         self._take(len(text) + 8 - len(text) % 8)
         return text
+
+    def strings(self, nulls: Iterable[bool]) -> Iterator[bytes]:
+        return (b"(null)" if null else self.string() for null in nulls)
 
     def _take(self, size: int) -> bytes:
         self._position += size
         if self._position > len(self._data):
             raise EOFError
         return self._data[self._position - size : self._position]
+
+
+@functools.lru_cache(maxsize=256)
+def _takes_string(format: bytes) -> tuple[bool, ...]:
+    """For each argument of a format, whether it is a string."""
+    kinds: list[bool] = []
+    for found in _CONVERSION.finditer(format):
+        if found["letter"] != b"%":
+            kinds += [False] * found[0].count(b"*") + [found["letter"] == b"s"]
+    return tuple(kinds)
+
+
+def _null_strings(format: bytes, arguments: bytes) -> tuple[bool, ...] | None:
+    """For each string, whether it was null, or None if there is no telling.
+
+    clang stores no bytes for a null string, so the only trace of one is a record that is too short.
+    """
+    kinds = _takes_string(format)
+    count = sum(kinds)
+
+    def left_over(nulls: tuple[bool, ...]) -> bytes | None:
+        record = _Record(arguments)
+        strings = record.strings(nulls)
+        try:
+            for is_string in kinds:
+                next(strings) if is_string else record.word()
+        except EOFError:
+            return None
+        return record.rest
+
+    none = (False,) * count
+    if not count or left_over(none) is not None:
+        return none
+    if count > _MAX_SEARCHED_STRINGS:
+        return None
+    fitting = [nulls for nulls in itertools.product((False, True), repeat=count) if left_over(nulls) == b""]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _format(text: bytes, record: _Record, next_string: Callable[[], bytes]) -> bytes:
