@@ -91,7 +91,7 @@ def test_a_jump_to_nowhere(engine):
 
 
 def test_a_stack_overflow(engine):
-    with pytest.raises(IllegalAddressError, match="stack may have overflowed"):
+    with pytest.raises(IllegalAddressError, match=r"stack may have overflowed.*hipLimitStackSize"):
         faulty(engine)["overflow_stack"][1, 1](np.zeros(1, np.int32), 1_000_000)
 
 

@@ -65,7 +65,7 @@ def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) 
                 f"Access of {size} bytes at {address} is outside a lane's {launch.scratch_bytes} of scratch."
             )
             if kernel.descriptor.dynamic_stack:
-                what += " The stack may have overflowed."
+                what += " The stack may have overflowed. In HIP, hipLimitStackSize sets its size."
         case Fault.JUMP:
             what = f"Jump to {address:#x}, where no function starts and no call returns."
         case Fault.TRAP:
