@@ -32,6 +32,27 @@ OUT_OF_SCOPE = """\
 
 Image, export and interpolation instructions are not counted above, and are refused by name in the same way.
 """
+ASSUMPTIONS = """\
+## Assumptions
+
+No result here was checked on a chip. Where the sources are silent or disagree, these choices were made.
+
+| Case | What lanewise does |
+|---|---|
+| `HW_ID`, `HW_ID1`, `XCC_ID` | Every wave is on compute unit 0 of die 0. Reading its slot there is refused |
+| gfx9's high half | `v_mac_f16`, `v_madak_f16` and `v_madmk_f16` keep it, as LLVM and Mesa say |
+| The same, in forms that take `op_sel` | It is kept, as Mesa says. rocjitsu clears it |
+| `v_ashr_pk_*` | The high half is cleared on gfx950, and kept on gfx1250 |
+| Permlane swaps | Without `fi`, an inactive partner gives no write, or 0 with `bound_ctrl` |
+| `ds_swizzle_b32` | The rotate and FFT modes agree with other emulators, and rest on no recording |
+| `s_max_i32`, `s_max_u32` | A tie sets SCC |
+| `v_lshl_add_u64` | A constant shift above 4 is refused. Of one in a register, three bits count |
+| Loads of three dwords to LDS | Lanes are 16 bytes apart, and each fourth dword keeps its value |
+| Transposed loads | A kernel that runs one with only some lanes active is stopped |
+| Buffer ranges | gfx942 has gfx950's rules |
+
+[Matrix instructions](matrix.md) have a list of their own. Comments in `isa/meanings/` mark the lesser cases.
+"""
 FAMILIES = {
     "Scalar ALU": Unit.SALU,
     "Control": Unit.CONTROL,
@@ -101,7 +122,7 @@ def lines() -> Iterator[str]:
         for family in FAMILIES:
             if missing := [name for name in groups[family] if not is_implemented(name)]:
                 yield row(family, quoted(missing))
-    yield f"\n{OUT_OF_SCOPE}"
+    yield f"\n{ASSUMPTIONS}\n{OUT_OF_SCOPE}"
     for target in TARGETS:
         graphics = sorted(filter(is_graphics, mnemonics(target)))
         images = [name for name in graphics if name.startswith("image_")]

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.compiler import compile_device
+from lanewise.isa.code_object import CodeObject
 
 SOURCE = (Path(__file__).parent / "kernels/ordinary.hip").read_text()
 BUILDS = {
@@ -66,6 +68,16 @@ def test_integer_division(kernels, random):
     kernels["divide"][4, 256](a, b, wide, narrow)
     assert np.array_equal(wide, (a - np.fmod(a, b)) // b)
     assert np.array_equal(narrow, np.fmod(a.astype(np.int32), b.astype(np.int32) | 1))
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1250"])
+def test_arguments_are_preloaded_into_registers(target, engine):
+    source = (Path(__file__).parent / "kernels/preloaded.hip").read_text()
+    code = compile_device(source, target, ["-mllvm", "-amdgpu-kernarg-preload-count=4"])
+    assert CodeObject.read(code).kernel("affine").descriptor.preload_dwords >= 6
+    out = np.zeros(3 * 64, np.int64)
+    lw.Device(target, engine=engine).load(code)["affine"][3, 64](out, -7, 300, 2**40, 5)
+    assert np.array_equal(out, -7 * np.arange(3 * 64) + 300 + 2**40 + 5)
 
 
 def test_recursive_and_indirect_calls(kernels, random):

@@ -119,6 +119,21 @@ def test_permlane_swaps_exchange_odd_runs_of_one_register_with_even_runs_of_anot
         np.testing.assert_array_equal([after.v0, after.v1], [first.ravel(), second.ravel()])
 
 
+def test_a_permlane_swap_with_an_inactive_partner_follows_fi_and_bound_ctrl(wave):
+    def arriving(lane, on, otherwise):
+        if lane < 32:
+            return None
+        return int(A[lane - 32]) if on[lane - 32] else otherwise
+
+    line = "v_permlane32_swap_b32_e64 v2, v0"
+    cases = {
+        line: lambda lane, on: arriving(lane, on, None),
+        f"{line} bound_ctrl:1": lambda lane, on: arriving(lane, on, 0),
+        f"{line} fi:1": lambda lane, on: arriving(lane, [True] * 64, None),
+    }
+    run(wave, cases, "gfx950")
+
+
 def in_row(column):
     return lambda lane: lane // 16 * 16 + column(lane % 16) if 0 <= column(lane % 16) < 16 else None
 

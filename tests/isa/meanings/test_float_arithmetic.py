@@ -258,6 +258,21 @@ def test_fp16_overflow_mode_clamps_only_finite_results(wave):
     assert after.v1[:4].astype(np.uint16).view(np.float16).tolist() == [65504, -65504, np.inf, 200]
 
 
+def test_on_gfx9_only_some_16_bit_results_keep_the_high_half(wave):
+    """Which they are is as in LLVM's zeroesHigh16BitsOfDest."""
+    expected = {
+        "v_mac_f16 v2, v0, v1": 0xAAAA_4700,
+        "v_mac_f16_e64 v2, v0, -v1": 0xAAAA_C500,
+        "v_madak_f16 v2, v0, v1, 1.0": 0xAAAA_4700,
+        "v_madmk_f16 v2, v0, 2.0, v1": 0xAAAA_4700,
+        "v_fma_f16 v2, v0, v1, v2": 0xAAAA_4700,
+        "v_fma_legacy_f16 v2, v0, v1, v2": 0x4700,
+        "v_mul_f16 v2, v0, v1": 0x4600,
+    }
+    results = wave.run_each(list(expected), v0=0x4000, v1=0x4200, v2=0xAAAA_3C00)
+    assert {text: after.v2[0] for text, after in zip(expected, results, strict=True)} == expected
+
+
 def test_a_dot_product_of_halves_ignores_clamp(wave):
     one_and_three, threes = 0x4200_3C00, 0x4200_4200
     after = wave.run("v_dot2_f32_f16 v0, v1, v2, v3 clamp", v1=one_and_three, v2=threes, v3=2.0)

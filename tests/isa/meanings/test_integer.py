@@ -224,7 +224,12 @@ def test_halves_are_chosen_for_each_operand(wave, target, expected):
         ("v_pk_add_u16 v2, v0, v1 neg_lo:[1,0]", "neg_lo"),
         ("v_pk_mul_lo_u16 v2, v0, v1 clamp", "output modifier"),
         ("v_dot4_i32_i8 v2, v0, v1, v2 neg_hi:[1,0,0]", "neg_hi"),
-        ("v_alignbit_b32 v2, v0, v1, v2 op_sel:[1,0,0,0]", "op_sel"),
+        ("v_alignbit_b32 v2, v0, v1, v2 op_sel:[1,0,0,0]", "op_sel on src0"),
+        ("v_mad_u32_u16 v2, v0, v1, v2 op_sel:[0,0,1,0]", "op_sel on src2"),
+        ("v_mad_i32_i16 v2, v0, v1, v2 op_sel:[0,0,0,1]", "op_sel on dst"),
+        ("v_pack_b32_f16 v2, v0, v1 op_sel:[0,0,1]", "op_sel on dst"),
+        ("v_cvt_pk_fp8_f32 v2, v0, v1 op_sel:[0,1,1]", "op_sel on src1"),
+        ("v_lshl_add_u64 v[2:3], v[0:1], 5, v[2:3]", "a shift above 4"),
     ],
 )
 def test_a_modifier_whose_effect_is_unknown_is_refused(wave, text, cause):

@@ -16,7 +16,7 @@ from support.memory import (
     segments,
 )
 
-from lanewise.errors import UnsupportedError
+from lanewise.errors import KernelError, UnsupportedError
 from lanewise.targets import find_target
 
 SLOT = 32
@@ -321,6 +321,15 @@ def test_transposed_lds_reads_give_each_lane_a_column_of_its_rows_tile(wave):
         tiles = elements(WORDS[starts[:, None] + 4 + np.arange(size)], bits).reshape(4, -1, 16)
         got = elements(gathered(after, "v", 4, size), bits)
         np.testing.assert_array_equal(got, tiles.transpose(0, 2, 1).reshape(64, -1), name)
+
+
+@pytest.mark.parametrize(
+    "target, line", [("gfx950", "ds_read_b64_tr_b16 v[2:3], v0"), ("gfx1250", "ds_load_tr8_b64 v[2:3], v0")]
+)
+def test_a_transposed_read_needs_every_lane_or_none(wave, target, line):
+    assert (wave.run(line, target=target, v0=0, v2=7, exec=0).v2 == 7).all()
+    with pytest.raises(KernelError, match=line.split()[0]):
+        wave.run(line, target=target, v0=0, exec=0xFFFF)
 
 
 @pytest.mark.parametrize("wave_size", [32, 64])

@@ -21,6 +21,8 @@ _EXTENSIONS = {
 }
 # Their op_sel picks where two bytes go, which is part of what they mean.
 _OWN_DESTINATION_SELECT = ("v_cvt_pk_fp8_f32", "v_cvt_pk_bf8_f32")
+# gfx9's other 16-bit results with no op_sel clear the high half. LLVM and Mesa agree that these keep it.
+_KEEP_HIGH_HALF = ("v_mac_f16", "v_madak_f16", "v_madmk_f16")
 _PACKED_NAMES = {"negate": "neg_lo", "absolute": "neg_hi", "neg": "blgp"}
 # The dwords of an f8f6f4 operand in a wave64, by its format: fp8, bf8, fp6, bf6, fp4.
 _F8F6F4_DWORDS = (8, 8, 6, 6, 4)
@@ -39,7 +41,8 @@ def read_short(draft: Draft) -> None:
         high = slot.half and draft.generation >= 11 and code >= VGPR0_CODE + _HIGH_HALF_BIT
         operand = draft.source(code - _HIGH_HALF_BIT * high, slot)
         if slot.half:
-            operand = _half(operand, high, keeps_other_half=slot.role == "dst" and draft.generation >= 11)
+            keeps = draft.generation >= 11 or draft.row.mnemonic in _KEEP_HIGH_HALF
+            operand = _half(operand, high, keeps_other_half=keeps and slot.role == "dst")
         if extension and slot.field in SOURCE_NUMBERS:
             operand = _with_signs(operand, extension, SOURCE_NUMBERS[slot.field])
         draft.operands[slot.role] = operand
@@ -75,11 +78,15 @@ def read_vop3(draft: Draft) -> None:
             if (negated | absolute) & bit:
                 operand = operand._replace(neg=bool(negated & bit), abs=bool(absolute & bit))
         elif slot.half and slot.files == "v" and draft.row.mnemonic not in _OWN_DESTINATION_SELECT:
-            operand = _half(operand, bool(selects & DESTINATION_SELECT), keeps_other_half=has_selects)
+            keeps = has_selects or draft.row.mnemonic in _KEEP_HIGH_HALF
+            operand = _half(operand, bool(selects & DESTINATION_SELECT), keeps_other_half=keeps)
         draft.operands[slot.role] = operand
     for name, mask in form.masks.items():
         if bits & mask and name not in ("negate", "absolute"):
             draft.modifiers[name] = selects if name == "op_sel" else form.gather(name, bits)
+    if draft.row.mnemonic == "v_lshl_add_u64":
+        # No source defines the result, so no meaning accepts this.
+        draft.keep("a shift above 4", int(draft.operands["src1"].value > 4))
 
 
 def read_vop3p(draft: Draft) -> None:

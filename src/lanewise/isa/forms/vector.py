@@ -28,31 +28,33 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _COMMON_MODIFIERS = ("clamp", "omod", "op_sel", "sdwa", "dst_unused", *dpp.MODIFIERS)
 _PACKED_MODIFIERS = ("op_sel_hi", "neg_lo", "neg_hi")
+_SELECT_BITS = {"src0": 1, "src1": 2, "src2": 4, "dst": 8}
 
 
 def valu(
-    *mnemonics: str, flush: bool = False, modifiers: tuple[str, ...] = ()
+    *mnemonics: str, flush: bool = False, modifiers: tuple[str, ...] = (), own_selects: int = 0
 ) -> Callable[[Function], Function]:
     """Declare what one lane computes from src0, src1 and src2: dst, a `LaneBit`, or both.
 
     A parameter past the instruction's sources receives dst's old value, so `v_fmac` shares `v_fma`'s
     function. One annotated `Vcc`, `Clamp`, `Mode`, `Target`, `Instruction` or `Lanes` receives that.
     `flush` is for an instruction that treats subnormals as zero whatever MODE says. `modifiers` names
-    further ones that the function reads from the instruction; any other is refused.
+    further ones that the function reads from the instruction; any other is refused. Likewise,
+    `own_selects` has the bits of VOP3's op_sel that it reads, by that name or as byte_sel.
     """
-    return _declare(mnemonics, flush, _COMMON_MODIFIERS + modifiers, is_packed=False)
+    return _declare(mnemonics, flush, _COMMON_MODIFIERS + modifiers, own_selects, is_packed=False)
 
 
 def packed(*mnemonics: str) -> Callable[[Function], Function]:
     """As `valu`, for a function that is applied to two halves, chosen by op_sel and op_sel_hi."""
-    return _declare(mnemonics, False, _COMMON_MODIFIERS + _PACKED_MODIFIERS, is_packed=True)
+    return _declare(mnemonics, False, _COMMON_MODIFIERS + _PACKED_MODIFIERS, 0, is_packed=True)
 
 
 def _declare(
-    mnemonics: tuple[str, ...], flush: bool, modifiers: tuple[str, ...], *, is_packed: bool
+    mnemonics: tuple[str, ...], flush: bool, modifiers: tuple[str, ...], own_selects: int, *, is_packed: bool
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        meaning(*mnemonics)(_LaneMeaning(function, flush, modifiers, is_packed))
+        meaning(*mnemonics)(_LaneMeaning(function, flush, modifiers, own_selects, is_packed))
         return function
 
     return register
@@ -63,6 +65,7 @@ class _LaneMeaning:
     function: Callable[..., Any]
     flush: bool
     modifiers: tuple[str, ...]
+    own_selects: int
     is_packed: bool
 
     def __call__(self, wave: Wave, instruction: Instruction) -> None:
@@ -78,11 +81,21 @@ class _LaneMeaning:
                 application.commit(lanes, result)
 
 
+def allow_selects(instruction: Instruction, own: int) -> None:
+    """Refuse op_sel on an operand that is no half, unless the meaning has its `own` use for that bit."""
+    for role, bit in _SELECT_BITS.items():
+        operand = instruction.operands.get(role)
+        if instruction.modifier("op_sel") & bit & ~own and operand and not operand.part:
+            raise UnsupportedError(f"{instruction.mnemonic} is not implemented with op_sel on {role}.")
+
+
 class _Application:
     """A lane meaning, bound to the operands of one instruction."""
 
     def __init__(self, form: _LaneMeaning, wave: Wave, instruction: Instruction) -> None:
         allow_only(instruction, form.modifiers)
+        if instruction.encoding == "vop3":
+            allow_selects(instruction, form.own_selects)
         self._form, self._wave, self._instruction = form, wave, instruction
         self._parameters, self._results = signature_for(form.function, instruction.mnemonic)
         if form.is_packed and not is_float(self._results[0]):

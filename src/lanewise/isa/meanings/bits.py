@@ -1,11 +1,8 @@
 """Shifts, bit fields and bit counts. A shift takes its amount modulo the size."""
 
-from lanewise.errors import UnsupportedError
 from lanewise.ir import i8, i16, i32, select, u32, u64
 from lanewise.isa.forms import packed, salu, valu
 from lanewise.isa.forms.generic import AnyInt
-from lanewise.isa.instruction import Instruction
-from lanewise.targets import Target
 
 _NOT_FOUND = -1
 
@@ -46,15 +43,13 @@ def shift_then_or(a: u32, amount: u32, b: u32) -> u32:
 
 
 @valu("v_alignbit_b32")
-def align_bits(high: u32, low: u32, amount: u32, instruction: Instruction, target: Target) -> u32:
-    if target.generation == 9 and instruction.modifier("op_sel"):
-        raise UnsupportedError(f"{instruction.mnemonic} is not implemented with op_sel on {target}.")
+def align_bits(high: u32, low: u32, amount: u32) -> u32:
     return high << 1 << ~amount | low >> amount
 
 
 @valu("v_alignbyte_b32")
-def align_bytes(high: u32, low: u32, amount: u32, instruction: Instruction, target: Target) -> u32:
-    return align_bits(high, low, 8 * amount, instruction, target)
+def align_bytes(high: u32, low: u32, amount: u32) -> u32:
+    return align_bits(high, low, 8 * amount)
 
 
 @valu("v_prng_b32")

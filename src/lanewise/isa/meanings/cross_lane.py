@@ -185,7 +185,7 @@ def swap_wave_halves(wave: Wave, instruction: Instruction) -> None:
 def swap_rows(wave: Wave, instruction: Instruction) -> None:
     """dst's odd runs of 16 or 32 lanes change places with src0's even ones.
 
-    Inactive lanes are assumed to count as they do for v_permlane16_b32.
+    An inactive partner counts as LLVM's AMDGPU dialect says. rocjitsu reads it as if fi were set.
     """
     allow_only(instruction, ("fi", "bound_ctrl"))
     run = 16 if "16" in instruction.mnemonic else 32

@@ -48,7 +48,7 @@ def shift_then_add(a: u32, amount: u32, b: u32) -> u32:
 
 @valu("v_lshl_add_u64")
 def wide_shift_then_add(a: u64, amount: u32, b: u64) -> u64:
-    # LLVM uses it for amounts up to 4. Beyond those, it is assumed to read three bits.
+    # Only amounts up to 4 are defined. Of a larger one in a register, it is assumed to read three bits.
     return (a << (amount & 7)) + b
 
 

@@ -67,7 +67,7 @@ def saturate_bytes_to_nibbles(value: u32, instruction: Instruction) -> u16:
     return reduce(or_, (nibble << 4 * place for place, nibble in enumerate(nibbles))).to(u16)
 
 
-@valu("v_ashr_pk_i8_i32", "v_ashr_pk_u8_i32")
+@valu("v_ashr_pk_i8_i32", "v_ashr_pk_u8_i32", own_selects=_TO_HIGH_HALF)
 def shift_and_saturate(
     a: i32, b: i32, amount: u32, old: u32, instruction: Instruction, target: Target
 ) -> u32:

@@ -50,7 +50,7 @@ def _declare_eight_bits(name: str) -> None:
     def widen(codes: u32, instruction: Instruction, target: Target, clamp: Clamp) -> f32:
         return decode(codes >> 8 * instruction.modifier("byte_sel"), chosen(target, clamp))
 
-    @valu(f"v_cvt_f16_{name}", modifiers=("byte_sel",))
+    @valu(f"v_cvt_f16_{name}", modifiers=("byte_sel",), own_selects=0b0011)
     def widen_to_half(codes: u32, instruction: Instruction, target: Target) -> f16:
         return widen(codes, instruction, target, False)
 
@@ -69,7 +69,7 @@ def _declare_eight_bits(name: str) -> None:
         low, high = (small_code(value, chosen(target, clamp), mode, target) for value in values)
         return (low | high << 8).to(u16)
 
-    @valu(f"v_cvt_sr_{name}_f16", modifiers=("byte_sel",))
+    @valu(f"v_cvt_sr_{name}_f16", modifiers=("byte_sel",), own_selects=0b1100)
     def narrow_half(
         value: f16, seed: u32, old: u32, instruction: Instruction, mode: Mode, target: Target
     ) -> u32:
@@ -83,14 +83,14 @@ def _declare_eight_bits(name: str) -> None:
         values = [decode(codes >> shift, find_format(name, target.fp8)) for shift in (0, 8)]
         return join([float_bits(value, F32, mode).to(u32) for value in values]).to(u64)
 
-    @valu(f"v_cvt_pk_{name}_f32")
+    @valu(f"v_cvt_pk_{name}_f32", own_selects=0b1000)
     def narrow_pair(
         a: f32, b: f32, old: u32, instruction: Instruction, mode: Mode, target: Target, clamp: Clamp
     ) -> u32:
         low, high = (small_code(value, chosen(target, clamp), mode, target) for value in (a, b))
         return inserted(old, low | high << 8, instruction.modifier("op_sel") >> 3, 16)
 
-    @valu(f"v_cvt_sr_{name}_f32", modifiers=("byte_sel",))
+    @valu(f"v_cvt_sr_{name}_f32", modifiers=("byte_sel",), own_selects=0b1100)
     def narrow(
         value: f32, seed: u32, old: u32, instruction: Instruction, mode: Mode, target: Target, clamp: Clamp
     ) -> u32:

@@ -72,7 +72,8 @@ class Delivery:
             for dword, value in enumerate(dwords):
                 lanes.write(self._operands["dst"], value, dword)
         else:
-            step = 4 if len(dwords) == 1 else 16  # Three dwords leave a gap.
+            # Three dwords leave a gap, which is assumed to keep its value. LLVM's AMDGPU dialect says zero.
+            step = 4 if len(dwords) == 1 else 16
             lanes.store(Access(Space.LDS, self._lds_start + step * lanes.id, 4 * len(dwords)), dwords)
 
     def with_half(self, lanes: Lanes, value: u32, start: int, dword: int = 0) -> u32:

@@ -2,7 +2,7 @@
 Loads that transpose a tile for a matrix instruction, in the layouts that rocjitsu gives.
 
 Each lane loads n elements from its own address. Lane l then takes element l % n from one lane after
-another. The chip requires EXEC to be all ones, or zero.
+another. The chip requires EXEC to be all ones, or zero, so any other is refused.
 """
 
 from collections.abc import Callable
@@ -59,7 +59,9 @@ def _declare(size: int, bits: int, source_lane: SourceLane, *mnemonics: str) -> 
     def load(wave: Wave, instruction: Instruction) -> None:
         memory, dst = addressing(wave, instruction), instruction.operands["dst"]
         loaded, loading_lanes = wave.temporary(size // 4), wave.size * 4 * dst.dwords // size
-        enabled = wave.read_wide(wave.exec) != 0
+        active = wave.read_wide(wave.exec)
+        enabled = active != 0
+        wave.refuse_if(enabled & (active != (1 << wave.size) - 1))
         for lanes in wave.lanes(everyone=True):
             for dword, value in enumerate(
                 memory.load(lanes, size, valid=enabled & (lanes.id < loading_lanes))
