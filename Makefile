@@ -25,6 +25,7 @@ bench: $(INSTALLED)
 gpu-bundle: export LANEWISE_CACHE_DIR := $(CURDIR)/$(BUNDLE)
 gpu-bundle: test run bench
 	find $(BUNDLE) -name 'machine-*' -delete
+	rm -rf $(BUNDLE)/rocm
 
 # On that machine, with its own Python and packages.
 gpu-test: export LANEWISE_CACHE_DIR := $(CURDIR)/$(BUNDLE)
