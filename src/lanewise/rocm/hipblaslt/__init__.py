@@ -1,0 +1,1 @@
+"""hipBLASLt, with objects and exceptions."""
