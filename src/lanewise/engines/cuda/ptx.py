@@ -2,9 +2,8 @@
 
 from lanewise import ir
 from lanewise.engines.cuda.analysis import Analysis
-from lanewise.engines.cuda.warp import special_register
 from lanewise.engines.cuda.wave import Context, CudaWave, Shape, Status
-from lanewise.host.cuda import OLDEST_ARCHITECTURE
+from lanewise.host.ptx import NVIDIA, special_register
 from lanewise.ir import GlobalPointer, u32, u64
 from lanewise.isa.forms.registry import execute
 from lanewise.isa.instruction import Flow, Instruction, Unit
@@ -12,14 +11,6 @@ from lanewise.isa.kernel import Kernel
 from lanewise.isa.startup import Start, start_wave
 
 ENTRY = "kernel"
-_NVIDIA = ir.Machine(
-    "nvptx64-nvidia-cuda",
-    f"sm_{OLDEST_ARCHITECTURE}",
-    "+ptx78",
-    vector_bytes=4,
-    vector_registers=255,
-    native_half=True,
-)
 
 
 def translate(kernel: Kernel, shape: Shape) -> str:
@@ -61,7 +52,7 @@ def translate(kernel: Kernel, shape: Shape) -> str:
                 wave.go_to(last.address + last.size)
             wave.end()
 
-    module = ir.Module(_NVIDIA)
+    module = ir.Module(NVIDIA)
     module.define(
         entry, ENTRY, prefix="ptx_kernel", attributes=f'"nvvm.maxntid"="{shape.threads(kernel.wave_size)}"'
     )

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from lanewise import ir
 from lanewise.engines.cuda.fragments import COPY, Arrangement, Label, rearrange, shuffle_count
-from lanewise.engines.cuda.warp import THREAD_BITS, LaneMap
+from lanewise.engines.cuda.warp import LaneMap
 from lanewise.errors import UnsupportedError
 from lanewise.formats.rows import BF16, F16, F32
+from lanewise.host.ptx import THREAD_BITS
 from lanewise.ir import f32, select, u32
 from lanewise.matrix import MatrixOp, Operand
 from lanewise.matrix.operand import ELEMENT, LANE, Bit

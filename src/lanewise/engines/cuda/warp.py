@@ -4,35 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise import ir
+from lanewise.host.ptx import THREAD_BITS, WHOLE_WARP, ballot, shuffle
 from lanewise.ir import Bool, select, u32, u64
-
-WARP_SIZE = 32
-THREAD_BITS = 5
-_WHOLE_WARP = u32(0xFFFF_FFFF)
-
-
-def special_register(name: str) -> u32:
-    return ir.call(f"llvm.nvvm.read.ptx.sreg.{name}", u32)
-
-
-def shuffle(value: u32, thread: u32) -> u32:
-    return ir.call("llvm.nvvm.shfl.sync.idx.i32", u32, _WHOLE_WARP, value, thread, u32(WARP_SIZE - 1))
-
-
-def exchange(value: u32, thread_bit: int) -> u32:
-    """The value of the thread that differs from this one in that bit."""
-    return ir.call(
-        "llvm.nvvm.shfl.sync.bfly.i32", u32, _WHOLE_WARP, value, u32(1 << thread_bit), u32(WARP_SIZE - 1)
-    )
-
-
-def ballot(condition: Bool) -> u32:
-    return ir.call("llvm.nvvm.vote.ballot.sync", u32, _WHOLE_WARP, condition)
-
-
-def synchronise() -> None:
-    """Order the memory accesses of the warp's threads, which otherwise need not run in step."""
-    ir.call_void("llvm.nvvm.bar.warp.sync", _WHOLE_WARP)
 
 
 def gather_bits(number: u32, places: Sequence[int | None]) -> u32:
@@ -83,5 +56,5 @@ class LaneMap(NamedTuple):
                 own = u32(0)
                 for lane, bit in zip(lanes, bits, strict=True):
                     own |= select(bit & (lane >> 5 == half), u32(1) << lane, 0)
-                halves.append(ir.call("llvm.nvvm.redux.sync.or", u32, own, _WHOLE_WARP))
+                halves.append(ir.call("llvm.nvvm.redux.sync.or", u32, own, WHOLE_WARP))
         return halves[0].to(u64) | halves[1].to(u64) << 32 if len(halves) > 1 else halves[0].to(u64)

@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from lanewise import ir
-from lanewise.engines.cuda import accesses, tensor_cores, warp
+from lanewise.engines.cuda import accesses, tensor_cores
 from lanewise.engines.cuda.analysis import Analysis, Tile
 from lanewise.engines.cuda.fragments import rearrange
 from lanewise.engines.cuda.lanes import Slot
 from lanewise.engines.faults import Fault, FaultRecord
 from lanewise.engines.grouping import GroupingWave
+from lanewise.host import ptx
 from lanewise.ir import Bool, Fragment, GlobalPointer, Variable, u32, u64
 from lanewise.isa.effects import registers_of
 from lanewise.isa.instruction import AGPR0_INDEX, File, Instruction, Operand, Unit
@@ -36,7 +37,7 @@ class Shape(NamedTuple):
 
     def threads(self, wave_size: int) -> int:
         """In the CUDA block that stands for a workgroup."""
-        return -(-math.prod(self.block) // wave_size) * warp.WARP_SIZE
+        return -(-math.prod(self.block) // wave_size) * ptx.WARP_SIZE
 
 
 class Status(ir.Struct):
@@ -63,8 +64,8 @@ class CudaWave(GroupingWave):
         self._labels = {start: ir.Label() for start in kernel.blocks}
 
         # The bound lets LLVM prove that most LDS addresses are in range.
-        position = warp.special_register("tid.x") % (1 << (shape.threads(self.size) - 1).bit_length())
-        self.index, self._thread = position // warp.WARP_SIZE, position % warp.WARP_SIZE
+        position = ptx.special_register("tid.x") % (1 << (shape.threads(self.size) - 1).bit_length())
+        self.index, self._thread = position // ptx.WARP_SIZE, position % ptx.WARP_SIZE
         self.lane_ids = [self._map.lane(self._thread, slot) for slot in self._map.slots]
         self.scratch = [ir.stack(shape.scratch_bytes) for _ in self._map.slots]
         self._scc, self._backward_jumps = Variable(Bool(False)), Variable(u32(0))
@@ -131,7 +132,7 @@ class CudaWave(GroupingWave):
 
     def _synchronise(self) -> None:
         self.flush()
-        warp.synchronise()
+        ptx.synchronise()
         self._loaded, self._stored = set(), set()
 
     # Registers
@@ -246,7 +247,7 @@ class CudaWave(GroupingWave):
     def _end_if_stopped(self) -> None:
         self._backward_jumps.value += 1
         with ir.when(self._backward_jumps.value % _POLL_INTERVAL == 0, likely=False):
-            stopped = warp.ballot(self._context.status.stop != 0) != 0
+            stopped = ptx.ballot(self._context.status.stop != 0) != 0
             with ir.when(stopped):
                 ir.leave()
 
@@ -266,7 +267,7 @@ class CudaWave(GroupingWave):
         # A fence covers one thread. The warp barriers around it extend that to every lane.
         self._synchronise()
         ir.call_void("llvm.nvvm.membar.sys")
-        warp.synchronise()
+        ptx.synchronise()
 
     def pause(self) -> None:
         """The GPU's own scheduler is fair to the warps that it holds."""
