@@ -1,1 +1,12 @@
 """Observers of the CPU engine."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lanewise.checks.findings import Findings
+    from lanewise.engines.cpu.observer import Observer
+
+
+def checkers(findings: "Findings") -> "list[Observer]":
+    """All that `--check` runs. They are imported here, so that a plain run does not pay for them."""
+    return []

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import ir
-from lanewise.engines.cpu.observer import Observer, Site
+from lanewise.engines.cpu.observer import Observer, Site, Watch
+from lanewise.engines.protocol import HostArray
 from lanewise.ir import Bool, u64
-from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
 from lanewise.isa.wave import Access, Lanes, Space
 
@@ -44,20 +45,24 @@ class Profiler(Observer):
     def __init__(self) -> None:
         self.profiles: list[KernelProfile] = []
 
-    def memory_bytes(self, kernel: Kernel) -> int:
-        return len(kernel.instructions) * _Counts.dtype.itemsize
+    def watch(self, launch: Launch, arrays: Sequence[HostArray]) -> Watch:
+        size = len(launch.kernel.instructions) * _Counts.dtype.itemsize
+        return Watch(partial(self._finish, launch), thread_bytes=size)
 
     def before_instruction(self, site: Site) -> None:
-        _Counts.element(site.memory, site.number).executions += 1
+        _Counts.element(site.thread_memory, site.number).executions += 1
 
     def before_access(self, site: Site, lanes: Lanes, access: Access, enabled: Bool, writes: bool) -> None:
-        counts, moved = _Counts.element(site.memory, site.number), enabled.pack().count_ones() * access.size
+        counts, moved = (
+            _Counts.element(site.thread_memory, site.number),
+            enabled.pack().count_ones() * access.size,
+        )
         if access.space is Space.GLOBAL:
             counts.global_bytes += moved
         elif access.space is Space.LDS:
             counts.lds_bytes += moved
 
-    def finish(self, launch: Launch, memories: Sequence[NDArray[np.uint8]]) -> None:
+    def _finish(self, launch: Launch, memories: Sequence[NDArray[np.uint8]]) -> None:
         counts = np.stack([memory.view(_Counts.dtype) for memory in memories])
         mix: Counter[str] = Counter()
         for instruction, executions in zip(

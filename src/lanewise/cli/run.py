@@ -29,6 +29,13 @@ def run(
     exact: Annotated[
         bool, typer.Option("--exact", help="Sum matrix products bit for bit as the chip does.")
     ] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Find races, missing waits and bad accesses. Exits with 66 if any."),
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the findings there, as JSON lines.")
+    ] = None,
     profile: Annotated[
         bool, typer.Option("--profile", help="Print each launch's instruction mix at exit.")
     ] = False,
@@ -58,8 +65,14 @@ def run(
         timeout=timeout,
         devices=devices,
         exact=exact or None,
+        check=check or None,
+        report=report,
         profile=profile or None,
     )
+    if report is not None:
+        if report.exists() and Path(program).exists() and report.samefile(program):
+            raise UsageError(f"The report would overwrite the program, {program}.")
+        report.write_bytes(b"")
     os.environ.update(settings.environment())
     options = [word for define in defines or () for word in ("-D", define)]
     options += [word for folder in includes or () for word in ("-I", folder)]

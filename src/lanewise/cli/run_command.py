@@ -3,39 +3,32 @@
 import os
 import signal
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from lanewise.checks.findings import Findings
 from lanewise.errors import UsageError
 from lanewise.rocm.pytorch import STARTUP_DIRECTORY
 from lanewise.rocm.root import root
 from lanewise.runtime.device import open_engine
+from lanewise.runtime.reports import RunStatus
 from lanewise.runtime.settings import Settings
-from lanewise.runtime.system import FAULT_FILE_VARIABLE, FAULT_STATUS
 
 
 def run_command(words: Sequence[str], settings: Settings) -> int:
     if settings.engine == "cuda":
-        open_engine(settings)  # So that a missing GPU is a usage error, and not the program's.
-    with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
-        marker = Path(folder, "fault")
-        try:
-            child = subprocess.Popen(
-                words, env={**_environment(), FAULT_FILE_VARIABLE: str(marker)}, close_fds=False
-            )
-        except OSError as error:
-            hint = (
-                " A file in this folder needs ./ before its name."
-                if "/" not in words[0] and Path(words[0]).is_file()
-                else ""
-            )
-            raise UsageError(f"Cannot run {words[0]}: {error.strerror}.{hint}") from None
-        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT:
-            signal.signal(number, lambda number, _: _pass_on(number, child))
-        status = child.wait()
-        faulted = marker.exists()
-    return 128 - status if status < 0 else status or FAULT_STATUS * faulted
+        open_engine(settings, Findings())  # So that a missing GPU is a usage error, and not the program's.
+    outcome = RunStatus()
+    try:
+        child = subprocess.Popen(words, env=_environment(), close_fds=False)
+    except OSError as error:
+        is_here = "/" not in words[0] and Path(words[0]).is_file()
+        hint = " A file in this folder needs ./ before its name." * is_here
+        raise UsageError(f"Cannot run {words[0]}: {error.strerror}.{hint}") from None
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT:
+        signal.signal(number, lambda number, _: _pass_on(number, child))
+    status = child.wait()
+    return outcome.final(128 - status if status < 0 else status)
 
 
 def _pass_on(number: int, child: subprocess.Popen[bytes]) -> None:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,15 +15,15 @@ from lanewise.rocm import hip
 from lanewise.rocm.abi.native import load_bytes
 from lanewise.rocm.hip.api import system
 from lanewise.runtime.process import LIBC
-from lanewise.runtime.settings import Settings
-from lanewise.runtime.system import FAULT_STATUS
+from lanewise.runtime.reports import RunStatus
+from lanewise.runtime.settings import LINE_OPTIONS, Settings
 
 _LINE_BUFFERED = 1
 
 
 def run_source(path: Path, words: Sequence[str], options: Sequence[str], settings: Settings) -> NoReturn:
     system()  # An engine that cannot start should say so before a long build.
-    built = build_program_with_log(path, settings.target, options)
+    built = build_program_with_log(path, settings.target, [*LINE_OPTIONS, *options])
     print(built.log, end="", file=sys.stderr, flush=True)
     hip.LIBRARY.load()
     if b"hiprtc" in built.data:
@@ -36,7 +37,9 @@ def run_source(path: Path, words: Sequence[str], options: Sequence[str], setting
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     locale.setlocale(locale.LC_CTYPE, "C")
     LIBC.setvbuf(ctypes.c_void_p.in_dll(LIBC, "stdout"), None, _LINE_BUFFERED, ctypes.c_size_t(0))
-    last_handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(_after_exit_handlers)
+    last_handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(
+        partial(_after_exit_handlers, RunStatus())
+    )
     LIBC.on_exit(last_handler, None)
 
     main = load_bytes(built.data, path.name).main
@@ -46,8 +49,8 @@ def run_source(path: Path, words: Sequence[str], options: Sequence[str], setting
     raise AssertionError("exit returned")
 
 
-def _after_exit_handlers(status: int, _: object) -> None:
+def _after_exit_handlers(outcome: RunStatus, status: int, _: object) -> None:
     """Registered before the program is loaded, so it runs after all of the program's."""
     system().finish()
-    if system().faults and status & 0xFF == 0:
-        LIBC.exit(FAULT_STATUS)  # glibc goes on with the remaining handlers, under the new status.
+    if (final := outcome.final(status & 0xFF)) != status & 0xFF:
+        LIBC.exit(final)  # glibc goes on with the remaining handlers, under the new status.

@@ -11,6 +11,7 @@ from lanewise.errors import CodeObjectError, TargetMismatchError, UnknownSymbolE
 from lanewise.isa import bundle, elf
 from lanewise.isa.descriptor import DESCRIPTOR_BYTES, Descriptor
 from lanewise.isa.kernel import Kernel
+from lanewise.isa.lines import LineTable
 from lanewise.isa.metadata import Metadata
 from lanewise.targets import DEFAULT_TARGET, GFX942, GFX950, GFX1100, GFX1201, TARGETS, Target
 
@@ -78,6 +79,7 @@ class CodeObject:
         read = elf.reader(data, "code object")
         header = elf.header(read)
         self.data = data
+        self.lines = LineTable(data)
         self.version = header.abi_version + 2
         _check_kind(header, self.version)
         self.target = _match_target(header.flags & 0xFF, target)

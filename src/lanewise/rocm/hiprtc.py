@@ -15,7 +15,7 @@ from lanewise.rocm.abi.native import Library
 from lanewise.rocm.abi.types import C
 from lanewise.runtime import process
 from lanewise.runtime.device import read_file
-from lanewise.runtime.settings import Settings
+from lanewise.runtime.settings import Settings, line_options
 from lanewise.runtime.system import complain
 
 _VERSION = (9, 0)
@@ -140,7 +140,7 @@ def _compile(program: _Program, options: Sequence[str]) -> None:
         program.output = compiler.compile_with_log(
             program.source,
             named[-1] if named else Settings.choose().target,
-            ["-D__HIPCC_RTC__", *options],
+            ["-D__HIPCC_RTC__", *line_options(), *options],
             name=program.name,
             headers=program.headers,
             name_expressions=program.expressions,

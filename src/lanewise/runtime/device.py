@@ -1,6 +1,7 @@
 """One emulated GPU, as Python programs use it."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,12 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lanewise.checks import checkers
+from lanewise.checks.findings import Finding, Findings
 from lanewise.engines.protocol import Engine
 from lanewise.errors import UsageError
 from lanewise.host.arrays import to_numpy
 from lanewise.isa.code_object import CodeObject
 from lanewise.runtime.memory import DeviceArray
 from lanewise.runtime.module import Module
+from lanewise.runtime.reports import open_findings
 from lanewise.runtime.settings import Settings
 from lanewise.targets import Target
 
@@ -33,14 +37,17 @@ class Device:
         *,
         engine: str | None = None,
         exact: bool | None = None,
+        check: bool | None = None,
         profile: bool | None = None,
         threads: int | None = None,
         timeout: float | None = None,
     ) -> None:
         self._settings = Settings.choose(
-            target=target, engine=engine, exact=exact, profile=profile, threads=threads, timeout=timeout
-        )
-        self._engine, self._profiles = open_engine(self._settings)
+            target=target, engine=engine, exact=exact, check=check, profile=profile, threads=threads,
+            timeout=timeout,
+        )  # fmt: skip
+        self._findings = open_findings(self._settings, _complain if check is None else None)
+        self._engine, self._profiles = open_engine(self._settings, self._findings)
 
     @property
     def target(self) -> Target:
@@ -49,6 +56,11 @@ class Device:
     @property
     def engine(self) -> str:
         return self._settings.engine
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Each fault seen so far, once. Clear the list to hear of them again."""
+        return self._findings.found
 
     @property
     def profiles(self) -> "list[KernelProfile]":
@@ -95,7 +107,11 @@ class Device:
         return f"<Device {self.target} on {self._engine.describe()}>"
 
 
-def open_engine(settings: Settings) -> "tuple[Engine, list[KernelProfile]]":
+def _complain(message: str) -> None:
+    print(f"lanewise: {message}", file=sys.stderr, flush=True)
+
+
+def open_engine(settings: Settings, findings: Findings) -> "tuple[Engine, list[KernelProfile]]":
     """The engine, and the list to which it adds a profile of each launch if the settings ask for that."""
     if settings.engine == "cuda":
         from lanewise.engines.cuda import CudaEngine
@@ -104,13 +120,14 @@ def open_engine(settings: Settings) -> "tuple[Engine, list[KernelProfile]]":
 
     from lanewise.engines.cpu import CpuEngine
 
-    if not settings.profile:
-        return CpuEngine(settings.threads, settings.exact, settings.timeout), []
+    observers = checkers(findings) if settings.check else []
+    profiles: list[KernelProfile] = []
+    if settings.profile:
+        from lanewise.checks.profile import Profiler
 
-    from lanewise.checks.profile import Profiler
-
-    profiler = Profiler()
-    return CpuEngine(settings.threads, settings.exact, settings.timeout, [profiler]), profiler.profiles
+        profiler = Profiler()
+        observers, profiles = [*observers, profiler], profiler.profiles
+    return CpuEngine(settings.threads, settings.exact, settings.timeout, observers), profiles
 
 
 def read_file(path: Path) -> bytes:

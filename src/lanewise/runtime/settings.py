@@ -5,12 +5,14 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lanewise.errors import UsageError
 from lanewise.targets import DEFAULT_TARGET, Target, find_target
 
 ENGINES = ("cpu", "cuda")
+LINE_OPTIONS = ("-gline-tables-only",)
 MAX_DEVICES = 64
 MAX_THREADS = 1024
 _SWITCHES = {
@@ -24,6 +26,9 @@ class Settings:
     target: Target = DEFAULT_TARGET
     engine: str = "cpu"
     exact: bool = False
+    check: bool = False
+    report: Path | None = None
+    """The file to which findings are added."""
     profile: bool = False
     threads: int | None = None
     timeout: float | None = None
@@ -42,11 +47,11 @@ class Settings:
                 value = os.environ.get(source, "").strip() or None
             if value is not None:
                 try:
-                    chosen[name] = parse(str(value).strip().lower())
+                    chosen[name] = parse(str(value) if parse is _file else str(value).strip().lower())
                 except _Refused as wanted:
                     raise UsageError(f"{source} is {value!r}, and must be {wanted}.") from None
         settings = cls(**chosen)
-        for name in ("profile", "threads"):
+        for name in ("check", "profile", "threads"):
             if getattr(settings, name) and settings.engine != "cpu":
                 raise UsageError(
                     f"{name} is a setting of the cpu engine, and the engine is {settings.engine}."
@@ -57,6 +62,12 @@ class Settings:
         """The twins that give these settings."""
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return {_twin(name): "" if value is None else str(value) for name, value in values.items()}
+
+
+def line_options() -> list[str]:
+    """For a compiler that works for a checked or profiled run. They go first, and do not change the code."""
+    wanted = (_SWITCHES.get(os.environ.get(_twin(name), "").strip().lower()) for name in ("check", "profile"))
+    return [*LINE_OPTIONS] if any(wanted) else []
 
 
 class _Refused(Exception):
@@ -77,6 +88,13 @@ def _switch(text: str) -> bool:
     if text not in _SWITCHES:
         raise _Refused("true or false (1 or 0)")
     return _SWITCHES[text]
+
+
+def _file(text: str) -> Path:
+    path = Path(text).absolute()
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise _Refused("a file that can be written")
+    return path
 
 
 def _count(limit: int) -> Callable[[str], int]:
@@ -102,6 +120,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "target": find_target,
     "engine": _engine,
     "exact": _switch,
+    "check": _switch,
+    "report": _file,
     "profile": _switch,
     "threads": _count(MAX_THREADS),
     "timeout": _seconds,

@@ -2,9 +2,7 @@
 
 import contextlib
 import ctypes
-import os
 import sys
-from pathlib import Path
 
 from lanewise.errors import LanewiseError
 from lanewise.isa.code_object import CodeObject
@@ -14,13 +12,9 @@ from lanewise.runtime.device import open_engine
 from lanewise.runtime.heap import Heap, Pool
 from lanewise.runtime.image import Image
 from lanewise.runtime.process import LIBC
+from lanewise.runtime.reports import FAULT_STATUS, open_findings, tell_run
 from lanewise.runtime.settings import Settings
 from lanewise.runtime.streams import Scheduler
-
-FAULT_STATUS = 1
-"""With which `lanewise run` exits if a kernel faulted and the program returned zero."""
-FAULT_FILE_VARIABLE = "LANEWISE_FAULT_FILE"
-"""Names a file to create when a kernel faults, by which `lanewise run` learns of it from another process."""
 
 
 class Context:
@@ -38,7 +32,8 @@ class Context:
 class System:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.engine, self._profiles = open_engine(settings)
+        self._findings = open_findings(settings, complain)
+        self.engine, self._profiles = open_engine(settings, self._findings)
         self.shares_host_memory = settings.engine == "cpu"
         self.heap = Heap(self.engine, self._reserved_addresses())
         self.devices = [Context(n, Scheduler(n, self._report)) for n in range(settings.devices)]
@@ -65,9 +60,7 @@ class System:
     def _report(self, fault: LanewiseError) -> None:
         self.faults.append(fault)
         complain(str(fault))
-        if marker := os.environ.get(FAULT_FILE_VARIABLE):
-            with contextlib.suppress(OSError):  # The run may be over.
-                Path(marker).touch()
+        tell_run(FAULT_STATUS)
 
     def _reserved_addresses(self) -> range:
         if not self.shares_host_memory:

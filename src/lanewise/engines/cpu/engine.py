@@ -68,10 +68,11 @@ class CpuEngine:
         if program is None:
             if self._exact:
                 require_exact(kernel.target)
-            variant = Variant(kernel.target, kernel.wave_size, self._exact, self._observers)
+            observers = tuple(filter(None, (observer.for_kernel(kernel) for observer in self._observers)))
+            variant = Variant(kernel.target, kernel.wave_size, self._exact, observers)
             with _translating:
                 scheduler.entry()
                 program = self._programs[kernel] = Program(kernel, variant)
             program.fuse(self.fuse_after)
-        execution = Execution(launch, program, arrays, any_host_memory, self._observers, self.limits)
+        execution = Execution(launch, program, arrays, any_host_memory, self.limits)
         execution.run(self._threads, self.fuse_after)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lanewise.engines.allocations import Allocation, Row
 from lanewise.engines.cpu import scheduler
 from lanewise.engines.cpu.arena import arena
-from lanewise.engines.cpu.observer import Observer
+from lanewise.engines.cpu.observer import seat_memory
 from lanewise.engines.cpu.program import Program
 from lanewise.engines.cpu.scheduler import Outcome
 from lanewise.engines.cpu.seats import Seat
@@ -36,9 +36,9 @@ _DISPATCH_PACKET_BYTES = 64
 class Execution:
     def __init__(
         self, launch: Launch, program: Program, arrays: Sequence[HostArray], any_host_memory: bool,
-        observers: Sequence[Observer], limits: Limits,
+        limits: Limits,
     ) -> None:  # fmt: skip
-        self._launch, self._program, self._observers, self._limits = launch, program, observers, limits
+        self._launch, self._program, self._limits = launch, program, limits
         self._started = time.monotonic()
         self._stopped = False
         self._observed: list[list[NDArray[np.uint8]]] = []
@@ -53,6 +53,7 @@ class Execution:
             *arrays,
         ]
         self._host_rows = np.array([_host_row(array) for array in self._host], Row.dtype)
+        self._watches = [observer.watch(launch, self._host) for observer in program.observers]
         self._device_rows = arena().table.rows()
         self._known_pages = np.zeros(CACHED_PAGES, np.uint64) if any_host_memory else None
 
@@ -112,8 +113,8 @@ class Execution:
             for helper in helpers:
                 if not helper.cancel():
                     helper.exception()  # The arrays must outlive the threads that write to them.
-            for number, observer in enumerate(self._observers):
-                observer.finish(self._launch, [memories[number] for memories in self._observed])
+            for number, watch in enumerate(self._watches):
+                watch.finish([memories[number] for memories in self._observed])
 
     def _help(self) -> None:
         try:
@@ -129,14 +130,14 @@ class Execution:
         A workgroup that stalls keeps its seat while others run. When a whole round of the seats has
         finished nothing, their number doubles, up to what the chip could hold.
         """
-        memories = [
-            np.zeros(observer.memory_bytes(self._launch.kernel), np.uint8) for observer in self._observers
-        ]
+        memories = [np.zeros(watch.thread_bytes, np.uint8) for watch in self._watches]
         self._observed.append(memories)
-        observed = np.array([address_of(memory) for memory in memories], np.uint64)
 
         def new_seat() -> Seat:
-            return Seat.take(self._launch, address_of(self._state), address_of(heat), address_of(observed))
+            seat = Seat.take(self._launch, address_of(self._state), address_of(heat))
+            if self._watches:
+                seat.observe(*seat_memory(self._watches, memories, self._launch.waves_per_workgroup))
+            return seat
 
         run = scheduler.entry()
         seats = collections.deque([new_seat()])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import ir
+from lanewise.engines.cpu.observer import Site, sees_every_instruction
 from lanewise.engines.cpu.state import OPERAND_SLOTS, ZERO_INDEX, Step, WaveState
 from lanewise.engines.cpu.wave import CpuWave, Variant
 from lanewise.engines.translation import translating
@@ -33,7 +34,8 @@ class _Shared:
         if known := self._steps.get(original):
             return known
         slotted: list[Operand] = []
-        shape = () if is_idle(instruction) and not variant.observers else _shape(instruction, slotted)
+        is_unseen = is_idle(instruction) and not sees_every_instruction(variant.observers)
+        shape = () if is_unseen else _shape(instruction, slotted)
         if shape not in self._by_shape:
             with translating(kernel, instruction):
                 self._by_shape[shape] = _compile_run(variant, [_template(instruction, [])])
@@ -89,6 +91,19 @@ def end_turn() -> ir.Library:
     module = ir.Module(ir.host_machine())
     module.define(handler)
     return ir.Library(module, ir.Effort.LIGHT)
+
+
+@functools.cache
+def probe_handler(
+    variant: Variant, emit: Callable[[Site, Pointer], None], observer_number: int
+) -> ir.Library:
+    """The step's `taken` holds the probe's data."""
+
+    def probe(wave: CpuWave, step: Step) -> None:
+        wave.begin_step(Instruction("probe", "", Unit.CONTROL), step)
+        emit(Site(wave, observer_number), step.taken)
+
+    return _compile(variant, probe)
 
 
 def _compile_run(variant: Variant, instructions: Sequence[Instruction]) -> ir.Library:

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import ir
-from lanewise.engines.cpu.handlers import end_turn, fused_handler, start_handler, unlinked_steps
+from lanewise.engines.cpu.handlers import (
+    end_turn,
+    fused_handler,
+    probe_handler,
+    start_handler,
+    unlinked_steps,
+)
+from lanewise.engines.cpu.observer import Probe, sees_every_instruction
 from lanewise.engines.cpu.state import Step
 from lanewise.engines.cpu.turns import turn_ends
 from lanewise.engines.cpu.wave import Variant
@@ -29,7 +36,14 @@ class Program:
         self._blocks = kernel.blocks
         self._fused: list[ir.Library] = []
         self._fusing = threading.Lock()
-        self._turn_ends: list[NDArray[np.void]] = []
+        self.observers = variant.observers
+        self._skips_idle = not sees_every_instruction(variant.observers)
+        self._probes: dict[int, list[tuple[int, Probe]]] = {}
+        for number, observer in enumerate(variant.observers):
+            for probe in observer.probes(kernel):
+                handler = probe_handler(variant._replace(observers=()), probe.emit, number)
+                self._probes.setdefault(probe.before, []).append((handler.address("handler"), probe))
+        self._added_steps: list[NDArray[np.void]] = []
         self._steps = unlinked_steps(variant, kernel)
         step_at = self._link(set(turn_ends(kernel)))
 
@@ -68,20 +82,25 @@ class Program:
         step_at: dict[int | None, int] = {}
         for index in reversed(range(len(steps))):
             instruction, own = instructions[index], first + index * step_bytes
+            if self._is_skipped(instruction):
+                own = step_at.get(following[index], own)
+            for handler, probe in reversed(self._probes.get(index, ())):
+                own = self._add_step(handler, own, index, probe.data.ctypes.data)
             if instruction.address in ends_turn:
-                self._turn_ends.append(
-                    Step.make(handler=end_turn().address("handler"), next=own, index=index)
-                )
-                own = self._turn_ends[-1].ctypes.data
-            skip = self._is_skipped(instruction)
-            step_at[instruction.address] = step_at.get(following[index], own) if skip else own
+                own = self._add_step(end_turn().address("handler"), own, index)
+            step_at[instruction.address] = own
         steps["index"], steps["next_address"] = np.arange(len(steps)), following
         steps["next"] = [step_at.get(address, 0) for address in following]
         steps["taken"] = [step_at.get(instruction.destination, 0) for instruction in instructions]
         return step_at
 
+    def _add_step(self, handler: int, following: int, index: int, data: int = 0) -> int:
+        """One that stands for no instruction."""
+        self._added_steps.append(Step.make(handler=handler, next=following, taken=data, index=index))
+        return self._added_steps[-1].ctypes.data
+
     def _is_skipped(self, instruction: Instruction) -> bool:
-        return is_idle(instruction) and not self._variant.observers
+        return is_idle(instruction) and self._skips_idle
 
     def _runs(self) -> Iterator[range]:
         """Stretches of a block with only ALU instructions, and perhaps the branch that ends it."""
@@ -89,10 +108,12 @@ class Program:
         for block in self._blocks.values():
             working: list[int] = []
             for instruction in (*block.instructions, None):
-                if instruction and self._is_skipped(instruction):
+                is_probed = instruction is not None and index_at[instruction.address] in self._probes
+                is_skipped = instruction is not None and self._is_skipped(instruction)
+                if is_skipped and not is_probed:
                     continue
-                fusable = instruction is not None and _is_fusable(instruction)
-                if not fusable or len(working) == _LONGEST_RUN:
+                fusable = instruction is not None and _is_fusable(instruction) and not is_skipped
+                if not fusable or is_probed or len(working) == _LONGEST_RUN:
                     if len(working) > 1:
                         yield range(working[0], working[-1] + 1)
                     working = []

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from lanewise import ir
 from lanewise.engines.cpu import barrier, named_barriers
 from lanewise.engines.cpu.reach import define_admit
-from lanewise.engines.cpu.state import LaunchState, Step, WaveState, WaveStatus, WorkgroupState
+from lanewise.engines.cpu.state import LaunchState, Observed, Step, WaveState, WaveStatus, WorkgroupState
 from lanewise.ir import Pointer, i32, select, u32, u64
 
 # Steps in a wave's turn. It is bounded so that a wave may spin on another of its workgroup.
@@ -103,6 +103,8 @@ def _start_workgroup(workgroup: WorkgroupState, launch: LaunchState, number: u64
     workgroup.turn = workgroup.signalled_waves = 0
     workgroup.barrier_round = 1
     named_barriers.reset(workgroup)
+    with ir.when(workgroup.observed_bytes != 0):
+        ir.call("memset", Pointer, Observed(workgroup.observed).workgroup, i32(0), workgroup.observed_bytes)
     workgroup.patience = _PATIENCE
     with ir.loop(launch.wave_count) as index:
         wave = _wave(workgroup, launch, index.to(u32))

@@ -4,6 +4,7 @@ import mmap
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lanewise.engines.cpu.state import WorkgroupState, aligned, wave_bytes
 from lanewise.errors import OutOfMemoryError
@@ -22,6 +23,7 @@ _vacant: list["Seat"] = []
 class Seat:
     def __init__(self, wave_size: int, size: int) -> None:
         self._wave_size = wave_size
+        self._observed: object = None
         try:
             self._memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         except OSError as error:
@@ -30,7 +32,7 @@ class Seat:
         self.address = np.frombuffer(self._memory, np.uint8, 1).ctypes.data
 
     @classmethod
-    def take(cls, launch: Launch, launch_state: int, heat: int, observed: int) -> "Seat":
+    def take(cls, launch: Launch, launch_state: int, heat: int) -> "Seat":
         wave_size = launch.kernel.wave_size
         # Room for the largest workgroup keeps each wave at one place, so its zero register stays zero.
         lds = _STATE_BYTES + MAX_WORKGROUP_THREADS // wave_size * wave_bytes(wave_size)
@@ -45,9 +47,14 @@ class Seat:
         seat._memory[:_STATE_BYTES] = _CLEAN_STATE
         state, start = seat.state, seat.address
         state["waves"], state["lds"], state["scratch"] = start + _STATE_BYTES, start + lds, start + scratch
-        state["launch"], state["heat"], state["observed"] = launch_state, heat, observed
+        state["launch"], state["heat"] = launch_state, heat
         return seat
 
+    def observe(self, rows: NDArray[np.void], memory: NDArray[np.uint8]) -> None:
+        self._observed = (rows, memory)
+        self.state["observed"], self.state["observed_bytes"] = rows.ctypes.data, len(memory)
+
     def release(self) -> None:
+        self._observed = None
         if len(_vacant) < core_count() and len(self._memory) <= _LARGEST_KEPT_BYTES:
             _vacant.append(self)

@@ -72,6 +72,16 @@ class Range(Struct):
     end = Field(u64)
 
 
+class Observed(Struct):
+    """Where one observer's memories are."""
+
+    shared = Field(Pointer)
+    thread = Field(Pointer)
+    workgroup = Field(Pointer)
+    waves = Field(Pointer)
+    wave_bytes = Field(u32)
+
+
 class LaunchState(Struct):
     """Shared by all threads."""
 
@@ -118,7 +128,9 @@ class WorkgroupState(Struct):
     heat = Field(Pointer)
     """A count of executions for each step."""
     observed = Field(Pointer)
-    """Each observer's memory."""
+    """An Observed for each observer."""
+    observed_bytes = Field(u64)
+    """Of all their memories for the workgroup and its waves, which lie together."""
     id = Array(u32, 3)
     live_waves = Field(u32)
     turn = Field(u32)

@@ -58,7 +58,7 @@ class CpuWave(GroupingWave):
 
     def sites(self) -> Iterator[tuple[Observer, Site]]:
         for number, observer in enumerate(self.variant.observers):
-            yield observer, Site(self, self.step.index, (self.workgroup.observed + 8 * number).load(Pointer))
+            yield observer, Site(self, number)
 
     def finish(self) -> Pointer:
         """The handler's result."""

@@ -15,6 +15,7 @@ from lanewise.compiler.passes import TargetId
 from lanewise.errors import UsageError
 from lanewise.isa import bundle
 from lanewise.rocm.tools.command_line import Command, Input, Stage
+from lanewise.runtime.settings import line_options
 
 _DEVICE_DIRECTIVE = re.compile(rb"(?m)^\s*(\.amdgcn_target|\.amdhsa_kernel|target triple = \"amdgcn)")
 _TEXT_STAGES = (Stage.PREPROCESS, Stage.ASSEMBLY)
@@ -139,7 +140,7 @@ class Compilation:
 
     def _device_pass(self, target: TargetId, *flags: str) -> bytes:
         # Build systems read the host's search paths from -v.
-        arguments = [word for word in self._hip_arguments() if word != "-v"]
+        arguments = [*line_options(), *(word for word in self._hip_arguments() if word != "-v")]
         return self._clang(*passes.device_flags(target, arguments), *flags, with_math=True)
 
     def _host_pass(self, *flags: str) -> bytes:

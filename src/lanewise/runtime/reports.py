@@ -1,0 +1,62 @@
+"""Where findings and faults go: to stderr, to the report file, and to `lanewise run`."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from lanewise.checks.findings import Finding, Findings, Kind
+from lanewise.runtime.settings import Settings
+
+FAULT_STATUS = 1
+"""With which `lanewise run` exits if a kernel faulted and the program returned zero."""
+FINDING_STATUS = 66
+_STATUS_VARIABLE = "LANEWISE_STATUS_FILE"
+_STATUS_NAME = "lanewise-status"
+# These stop the kernel, and are shown as its error.
+_RAISED = (Kind.DEADLOCK, Kind.ASSERT)
+
+
+class RunStatus:
+    """Hears of faults and findings in this process and all that it starts. It leaves no file behind."""
+
+    def __init__(self) -> None:
+        self._path = Path(f"/proc/{os.getpid()}/fd/{os.memfd_create(_STATUS_NAME)}")
+        os.environ[_STATUS_VARIABLE] = str(self._path)
+
+    def final(self, own_status: int) -> int:
+        heard = b""
+        with contextlib.suppress(OSError):  # The program may have closed every descriptor.
+            heard = self._path.read_bytes() if _is_status_file(self._path) else b""
+        return FINDING_STATUS if FINDING_STATUS in heard else own_status or max(heard, default=0)
+
+
+def tell_run(status: int) -> None:
+    path = Path(os.environ.get(_STATUS_VARIABLE, ""))
+    with contextlib.suppress(OSError):  # There may be no run, or it may be over.
+        if _is_status_file(path):
+            _append(path, bytes([status]))
+
+
+def open_findings(settings: Settings, show: Callable[[str], None] | None) -> Findings:
+    """Without `show`, the findings are the program's own to judge, and do not change the exit status."""
+
+    def announce(finding: Finding) -> None:
+        if show is not None:
+            tell_run(FINDING_STATUS)
+            if finding.kind not in _RAISED:
+                show(str(finding))
+        if settings.report:
+            _append(settings.report, f"{finding.to_json()}\n".encode())
+
+    return Findings(announce)
+
+
+def _is_status_file(path: Path) -> bool:
+    return path.readlink().name.startswith(f"memfd:{_STATUS_NAME}")
+
+
+def _append(path: Path, data: bytes) -> None:
+    """One write, so that processes do not mix their lines."""
+    with path.open("ab", buffering=0) as file:
+        file.write(data)
