@@ -17,7 +17,7 @@ from lanewise.errors import (
 )
 from lanewise.host.arrays import is_torch
 
-_INSTALL_HINT = 'The cuda engine needs NVIDIA\'s Python packages: pip install "lanewise[cuda]".'
+INSTALL_HINT = 'The cuda engine needs NVIDIA\'s Python packages: pip install "lanewise[cuda]".'
 # Ampere brought the tensor-core shapes and the warp reductions that the translation uses.
 OLDEST_ARCHITECTURE = 80
 _BAD_ADDRESS_ERRORS = ("ILLEGAL_ADDRESS", "MISALIGNED_ADDRESS", "INVALID_ADDRESS_SPACE")
@@ -31,7 +31,7 @@ class Gpu:
         try:
             from cuda.bindings import driver
         except ImportError:
-            raise EngineUnavailableError(_INSTALL_HINT) from None
+            raise EngineUnavailableError(INSTALL_HINT) from None
         self.driver = driver
         try:
             (status,) = driver.cuInit(0)
@@ -61,9 +61,13 @@ class Gpu:
         self._check(name, status)
         return outputs[0] if len(outputs) == 1 else outputs
 
+    def enter(self) -> None:
+        """Make the context current in this thread."""
+        self.call("cuCtxSetCurrent", self._context)
+
     def stream(self) -> Any:
         """This thread's own stream. Asking for it makes the context current."""
-        self.call("cuCtxSetCurrent", self._context)
+        self.enter()
         if not hasattr(self._thread, "stream"):
             self._thread.stream = self.new_stream()
         return self._thread.stream
@@ -114,7 +118,7 @@ def assemble_ptx(ptx: str, architecture: int) -> bytes:
     try:
         from cuda.bindings import nvjitlink
     except ImportError:
-        raise EngineUnavailableError(_INSTALL_HINT) from None
+        raise EngineUnavailableError(INSTALL_HINT) from None
 
     def build() -> bytes:
         linker = nvjitlink.create(1, [f"-arch=sm_{architecture}"])

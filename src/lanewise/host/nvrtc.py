@@ -1,0 +1,69 @@
+"""CUDA C++ files to kernels that can be launched."""
+
+import ctypes
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lanewise import cache
+from lanewise.errors import CompileError, EngineUnavailableError
+from lanewise.host.cuda import INSTALL_HINT, gpu
+
+
+def compile_cuda(source: Path, architecture: str, choices: str = "") -> bytes:
+    """A cubin for an architecture such as "90a". This needs no GPU.
+
+    The source may include the .cuh files beside it, and "choices.cuh", whose text is `choices`.
+    """
+    try:
+        from cuda.bindings import nvrtc
+
+        version = nvrtc.nvrtcVersion()[1:]
+    except (ImportError, RuntimeError):
+        raise EngineUnavailableError(INSTALL_HINT) from None
+    text = source.read_bytes()
+    headers = {path.name.encode(): path.read_bytes() for path in sorted(source.parent.glob("*.cuh"))}
+    headers[b"choices.cuh"] = choices.encode()
+    options = [f"-arch=sm_{architecture}".encode(), b"-std=c++20", b"-default-device"]
+
+    def build() -> bytes:
+        _, program = nvrtc.nvrtcCreateProgram(
+            text, source.name.encode(), len(headers), list(headers.values()), list(headers)
+        )
+        try:
+            if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
+                log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+                nvrtc.nvrtcGetProgramLog(program, log)
+                raise CompileError(f"NVRTC refused {source.name}:\n{log.decode()}")
+            cubin = bytearray(nvrtc.nvrtcGetCUBINSize(program)[1])
+            nvrtc.nvrtcGetCUBIN(program, cubin)
+        finally:
+            nvrtc.nvrtcDestroyProgram(program)
+        return bytes(cubin)
+
+    return cache.cached(cache.machine_key("nvrtc", repr(version), *options, text, *headers.values()), build)
+
+
+class CudaKernel:
+    """Loaded for the life of the process, since a graph may hold it."""
+
+    def __init__(self, cubin: bytes, name: str, shared_bytes: int = 0) -> None:
+        self._gpu, self._shared_bytes = gpu(), shared_bytes
+        self._gpu.enter()
+        call = self._gpu.call
+        self._function = call("cuModuleGetFunction", call("cuModuleLoadData", cubin), name.encode())
+        attribute = self._gpu.driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        call("cuFuncSetAttribute", self._function, attribute, shared_bytes)
+
+    def launch(self, blocks: int, threads: int, stream: Any, parameters: Sequence[bytes]) -> None:
+        """Each parameter is given as its bytes. The context must be current."""
+        pointers = (ctypes.c_char_p * len(parameters))(*parameters)
+        sizes = blocks, 1, 1, threads, 1, 1, self._shared_bytes
+        self._gpu.call("cuLaunchKernel", self._function, *sizes, stream, ctypes.addressof(pointers), 0)
+
+
+@functools.cache
+def cuda_kernel(source: Path, architecture: str, choices: str = "", shared_bytes: int = 0) -> CudaKernel:
+    """The kernel that is named after its file."""
+    return CudaKernel(compile_cuda(source, architecture, choices), source.stem, shared_bytes)
