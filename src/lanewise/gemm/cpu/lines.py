@@ -6,6 +6,7 @@ new mix of formats, scales and epilogue costs little or no compilation.
 
 import ctypes
 import functools
+import operator
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from lanewise.formats.conversion import Rounding, decode, decode_through_half, f
 from lanewise.formats.loops import load_values, store_values, stored_bits
 from lanewise.formats.rows import F32, F64, XF32, Format
 from lanewise.gemm.problem import Call, Layout
-from lanewise.ir import Field, Pointer, f32, f64, i64, select, u8, u16, u32, u64
+from lanewise.ir import Field, Pointer, f32, f64, i16, i64, select, u8, u16, u32, u64
 
 Array = NDArray[Any]
 Native = Callable[..., Any]
@@ -29,15 +30,17 @@ WIDTH = 16
 KINDS: dict[Format, Any] = {F32: f32, F64: f64}
 
 _GATHERED = 256
-_CALL = struct.Struct("".join("d" if kind is float else "Q" for kind in Call.__annotations__.values()))
+_NUMBERS = {name: kind for name, kind in Call.__annotations__.items() if kind in (int, float)}
+_CALL = struct.Struct("".join("d" if kind is float else "Q" for kind in _NUMBERS.values()))
+_numbers_of = operator.attrgetter(*_NUMBERS)
 
 
 def packed_call(call: Call) -> bytes:
-    return _CALL.pack(*call)
+    return _CALL.pack(*_numbers_of(call))
 
 
 def place_in_call(field: str) -> int:
-    return 8 * Call._fields.index(field)
+    return 8 * list(_NUMBERS).index(field)
 
 
 def native_address(function: Native) -> int:
@@ -98,6 +101,11 @@ def steps(count: i64, kind: Format) -> Iterator[i64]:
         yield offset
 
 
+def prefetch(place: Pointer) -> None:
+    """It cannot fault."""
+    ir.call_void("llvm.prefetch.p0", place, u32(0), u32(3), u32(1))  # To read, into every cache, as data.
+
+
 def multiply_lines(line: Pointer, factors: Pointer, count: i64, kind: Format) -> None:
     with steps(count, kind) as at:
         (line + at).store((line + at).load(KINDS[kind], WIDTH) * (factors + at).load(KINDS[kind], WIDTH))
@@ -107,17 +115,18 @@ def load_packed(place: Pointer, format: Format) -> Any:
     """The values of a step's elements, which lie side by side from the start of a byte."""
     if format.bits >= 8:
         return load_values(place, format, WIDTH)
+    codes = load_top_aligned(place, format).view(u16) >> 16 - format.bits
+    return decode_through_half(codes.to(u8), format) if fits_half(format) else decode(codes.to(u32), format)
+
+
+def load_top_aligned(place: Pointer, format: Format) -> i16:
+    """A step's codes of 8 bits or fewer, each in the top of its lane. The bits below may hold anything."""
     data = place.load(u8, WIDTH * format.bits // 8)
-    if format.bits == 4:
-        pairs = data.to(u16)
-        codes = (pairs | pairs << 4).view(u8)
-    else:
-        starts = range(0, WIDTH * format.bits, format.bits)
-        pairs = data.shuffle([(start + end) // 8 for start in starts for end in (0, format.bits - 1)]).view(
-            u16
-        )
-        codes = (pairs * u16([1 << 8 - start % 8 for start in starts]) >> 8).to(u8)
-    return decode_through_half(codes, format) if fits_half(format) else decode(codes.to(u32), format)
+    if format.bits == 8:
+        return data.to(i16) << 8
+    starts = range(0, WIDTH * format.bits, format.bits)
+    pairs = data.shuffle([(start + end) // 8 for start in starts for end in (0, format.bits - 1)]).view(i16)
+    return pairs * i16([1 << 16 - format.bits - start % 8 for start in starts])
 
 
 def _load_code(base: Pointer, offset: i64, format: Format) -> ir.Int:
