@@ -16,6 +16,13 @@ class LaunchError(UsageError):
     """A grid, block or LDS size that the kernel or the chip cannot have."""
 
 
+class TileError(UsageError):
+    """A mistake in a Python kernel. The message starts with its place, which `file` and `line` also give."""
+
+    file: str
+    line: int
+
+
 class UnknownSymbolError(UsageError):
     """A kernel or variable that the code object does not hold."""
 
@@ -46,6 +53,13 @@ class OutOfMemoryError(LanewiseError, MemoryError):
 
 class KernelError(LanewiseError):
     """A running kernel was stopped."""
+
+    place: object = None
+    """Where, for the runtime's own use."""
+
+
+class DeadlockError(KernelError):
+    """A kernel's waves wait for what can never happen."""
 
 
 class IllegalAddressError(KernelError):

@@ -69,6 +69,9 @@ class Body:
         self._names += 1
         return f"v{self._names}"
 
+    def append(self, line: str) -> None:
+        self.cursor.lines.append(line)
+
     @contextmanager
     def active(self) -> Iterator[None]:
         outer, _state.body = _state.body, self
@@ -97,12 +100,12 @@ def machine() -> Machine:
 
 
 def emit(line: str) -> None:
-    body().cursor.lines.append(line)
+    body().append(line)
 
 
 def assign(expression: str) -> str:
     """Emit an instruction that has a result, and return the result's name."""
     function = body()
     name = "%" + function.fresh_name()
-    function.cursor.lines.append(f"{name} = {expression}")
+    function.append(f"{name} = {expression}")
     return name
