@@ -1,6 +1,7 @@
 """What the checkers report: each fault once, at its source line."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -12,12 +13,16 @@ from numpy.typing import NDArray
 
 from lanewise import ir
 from lanewise.engines.cpu.observer import Site
+from lanewise.engines.faults import Place
 from lanewise.engines.translation import located
+from lanewise.errors import DeadlockError, KernelError, TrapError
 from lanewise.ir import Array, Field, Int, Pointer, Struct, u32, u64
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.kernel import Kernel
+from lanewise.isa.lines import SourceLine
 
 REPORT_VERSION = 1
+_FAILED_ASSERTION = re.compile(r"(?m)^(?P<file>.*?):(?P<line>\d+): .*?(?P<message>Device-side assertion .*)")
 
 
 class Kind(StrEnum):
@@ -80,7 +85,7 @@ class Findings:
 
     def add(
         self, kind: Kind, kernel: Kernel, instruction: Instruction, who: Who, message: str,
-        related: Sequence[tuple[str, Instruction]] = (),
+        related: Sequence[tuple[str, Instruction]] = (), line: SourceLine | None = None,
     ) -> None:  # fmt: skip
         """`related` has the other instructions that take part, each with a label such as "the load".
 
@@ -89,11 +94,11 @@ class Findings:
         lines = kernel.code_object.lines
         involved = (instruction, *(other for _, other in related))
         places = (lines.frames(each.address) or located(kernel, each) for each in involved)
-        key = (kind, kernel.name, kernel.target.name, *places)
+        key = (kind, kernel.name, kernel.target.name, line, *places)
         with self._lock:
             if key in self._by_key and self._by_key[key] in self.found:
                 return
-            own = lines.own_line(instruction.address)
+            own = line or lines.own_line(instruction.address)
             details = [f"  {label}: {located(kernel, other)}" for label, other in related]
             finding = self._by_key[key] = Finding(
                 kind.value,
@@ -108,6 +113,18 @@ class Findings:
             )
             self.found.append(finding)
         self._announce(finding)
+
+    def add_stop(self, kernel: Kernel, error: KernelError, printed: str) -> None:
+        """Some errors are findings too. `printed` is what the kernel wrote to stderr."""
+        place = error.place
+        if not isinstance(place, Place) or not isinstance(error, DeadlockError | TrapError):
+            return
+        kind = Kind.DEADLOCK if isinstance(error, DeadlockError) else Kind.ASSERT
+        # An assert knows its own line, whereas the compiler may let several share one trap.
+        failed = _FAILED_ASSERTION.search(printed) if kind is Kind.ASSERT else None
+        line = SourceLine(failed["file"], int(failed["line"])) if failed else None
+        message = failed["message"] if failed else place.message
+        self.add(kind, kernel, place.instruction, Who(place.workgroup, place.wave), message, line=line)
 
 
 class Sighting(Struct):

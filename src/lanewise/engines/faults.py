@@ -2,17 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.engines.allocations import Allocation
 from lanewise.engines.translation import located
-from lanewise.errors import IllegalAddressError, KernelError, TrapError
+from lanewise.errors import DeadlockError, IllegalAddressError, KernelError, TrapError
 from lanewise.ir import Array, Field, Struct, u32, u64
-from lanewise.isa.instruction import Unit
+from lanewise.isa.instruction import Instruction, Unit
 from lanewise.isa.launch import Launch
 
 # Further from an allocation than this, an address is not described by it.
 _NEAR_BYTES = 1 << 32
+CLOSED_BARRIER = "Every wave waits at a barrier that cannot open."
+
+
+class Place(NamedTuple):
+    """What a KernelError knows of the wave that was stopped, for a finding."""
+
+    instruction: Instruction
+    workgroup: Sequence[int]
+    wave: int
+    message: str
 
 
 class Fault(IntEnum):
@@ -23,6 +33,7 @@ class Fault(IntEnum):
     JUMP = auto()
     TRAP = auto()
     REFUSAL = auto()
+    DEADLOCK = auto()
 
 
 class FaultRecord(Struct):
@@ -57,7 +68,7 @@ def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) 
     instruction = kernel.instructions[record["instruction"]]
     match fault:
         case Fault.LOAD | Fault.STORE:
-            what = f"{fault.name.capitalize()} of {size} bytes {_whereabouts(address, size, allocations)}."
+            what = f"{fault.name.capitalize()} of {size} bytes {whereabouts(address, size, allocations)}."
         case Fault.MISALIGNED_ATOMIC:
             what = f"Atomic of {size} bytes at {address:#x} is not aligned to its size."
         case Fault.SCRATCH:
@@ -72,18 +83,22 @@ def fault_error(launch: Launch, record: Any, allocations: Iterable[Allocation]) 
             what = "The kernel executed a trap, as abort() and a failed assert do."
         case Fault.REFUSAL:
             what = "The values in this instruction's scalar operands ask for what is not implemented."
+        case Fault.DEADLOCK:
+            what = CLOSED_BARRIER
+    lane = int(record["lane"]) if instruction.unit in (Unit.VECTOR_MEMORY, Unit.LDS) else None
+    kinds = {Fault.TRAP: TrapError, Fault.REFUSAL: KernelError, Fault.DEADLOCK: DeadlockError}
     who = f"{workgroup_name(launch, record['workgroup'])}, wave {record['wave']}"
-    if instruction.unit in (Unit.VECTOR_MEMORY, Unit.LDS):
-        who += f", lane {record['lane']}"
-    message = f"{what}\n  {who}\n  {located(kernel, instruction)}"
-    return {Fault.TRAP: TrapError, Fault.REFUSAL: KernelError}.get(fault, IllegalAddressError)(message)
+    who += "" if lane is None else f", lane {lane}"
+    error = kinds.get(fault, IllegalAddressError)(f"{what}\n  {who}\n  {located(kernel, instruction)}")
+    error.place = Place(instruction, record["workgroup"].tolist(), int(record["wave"]), what)
+    return error
 
 
 def workgroup_name(launch: Launch, id: Iterable[int]) -> str:
     return f"kernel {launch.kernel.plain_name}, workgroup {tuple(map(int, id))}"
 
 
-def _whereabouts(address: int, size: int, allocations: Iterable[Allocation]) -> str:
+def whereabouts(address: int, size: int, allocations: Iterable[Allocation]) -> str:
     def distance(allocation: Allocation) -> int:
         return max(allocation.address - address, address + 1 - allocation.end, 0)
 

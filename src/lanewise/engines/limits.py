@@ -1,5 +1,6 @@
 """What stops a kernel from outside."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ class Limits:
     """In seconds, for each kernel."""
     halted: bool = False
     """Set it to stop the kernels that are running, and all later ones."""
+    waited_seconds: Callable[[], float] = lambda: math.inf
+    """For how long the host has been waiting for the device, and so giving it nothing new."""
 
     def check(self, seconds: float, where: Callable[[], str]) -> None:
         if self.halted:

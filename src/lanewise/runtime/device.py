@@ -87,7 +87,7 @@ class Device:
             data = read_file(Path(path_or_bytes))
         else:
             raise UsageError(f"A code object is a path or bytes, not {type(path_or_bytes).__name__}.")
-        return Module(self._engine, CodeObject.read(data, self.target))
+        return Module(self._engine, CodeObject.read(data, self.target), self._findings)
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """New device memory, which is freed with the result."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lanewise.checks.findings import Findings
 from lanewise.engines.protocol import Engine
 from lanewise.errors import LaunchError, UsageError
 from lanewise.isa.code_object import CodeObject
@@ -22,8 +23,8 @@ Sizes = int | Sequence[int]
 class Module:
     """A code object on a device. Its variables keep their values from launch to launch."""
 
-    def __init__(self, engine: Engine, code_object: CodeObject) -> None:
-        self._image = Image(engine, code_object)
+    def __init__(self, engine: Engine, code_object: CodeObject, findings: Findings) -> None:
+        self._image = Image(engine, code_object, findings)
         self._functions: dict[str, Function] = {}
 
     @property

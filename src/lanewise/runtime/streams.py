@@ -30,7 +30,12 @@ class Point(NamedTuple):
         return self.stream.completed >= self.tasks
 
     def wait(self) -> None:
-        self.stream.advance(self.tasks)
+        waits, thread = self.stream.scheduler.waits, threading.get_ident()
+        waits[thread] = time.monotonic()
+        try:
+            self.stream.advance(self.tasks)
+        finally:
+            waits.pop(thread, None)
 
 
 class Scheduler:
@@ -43,6 +48,8 @@ class Scheduler:
         self.active: set[Stream] = set()
         """The streams that have a thread, among them all that have work."""
         self.capturing: set[Stream] = set()
+        self.waits: dict[int, float] = {}
+        """When each thread that is waiting for a stream began to."""
         self.is_immediate = False
         """Whether the call that queues work also waits for it."""
         self.null_stream = Stream(self)
@@ -191,10 +198,9 @@ class Stream:
             failure = KernelError(f"Work on a stream raised {error!r}.")
             failure.__cause__ = error
             self.scheduler.fail(failure)
-        except BaseException:
-            self.scheduler.fail(
-                KernelError("Work on a stream was interrupted, so its results are incomplete.")
-            )
+        except BaseException as error:
+            what = "Work on a stream was interrupted, so its results are incomplete."
+            self.scheduler.fail(KernelError(" ".join([what, *getattr(error, "__notes__", ())])))
             raise
 
     def _serve(self) -> None:

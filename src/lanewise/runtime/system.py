@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import sys
+import time
 
 from lanewise.errors import LanewiseError
 from lanewise.isa.code_object import CodeObject
@@ -38,9 +39,10 @@ class System:
         self.heap = Heap(self.engine, self._reserved_addresses())
         self.devices = [Context(n, Scheduler(n, self._report)) for n in range(settings.devices)]
         self.faults: list[LanewiseError] = []
+        self.engine.limits.waited_seconds = self._waited_seconds
 
     def load(self, data: bytes) -> Image:
-        return Image(self.engine, CodeObject.read(data, self.settings.target), write_to_c)
+        return Image(self.engine, CodeObject.read(data, self.settings.target), self._findings, write_to_c)
 
     def drain(self) -> None:
         for device in self.devices:
@@ -51,11 +53,21 @@ class System:
         if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
             for device in self.devices:
                 device.scheduler.abandon()
+            if self.shares_host_memory:
+                from lanewise.engines.cpu import interrupts
+
+                write_to_c(printf.STDERR, interrupts.report().encode(errors="backslashreplace"))
             self.engine.limits.halted = True
             return
         self.drain()
         while self._profiles:
             write_to_c(printf.STDERR, f"{self._profiles.pop(0)}\n".encode())
+
+    def _waited_seconds(self) -> float:
+        now = time.monotonic()
+        return now - min(
+            [now, *(began for each in self.devices for began in each.scheduler.waits.copy().values())]
+        )
 
     def _report(self, fault: LanewiseError) -> None:
         self.faults.append(fault)
