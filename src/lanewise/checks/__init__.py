@@ -9,4 +9,7 @@ if TYPE_CHECKING:
 
 def checkers(findings: "Findings") -> "list[Observer]":
     """All that `--check` runs. They are imported here, so that a plain run does not pay for them."""
-    return []
+    from lanewise.checks.hazards import HazardChecker
+    from lanewise.checks.waits import WaitChecker
+
+    return [WaitChecker(findings), HazardChecker(findings)]

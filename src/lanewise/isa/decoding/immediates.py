@@ -3,12 +3,8 @@
 from lanewise.isa.decoding.operands import INLINE_FLOATS
 from lanewise.isa.decoding.tables import Slot
 from lanewise.isa.instruction import Instruction
+from lanewise.isa.waits import WAITCNT_FIELDS, waitcnt_counts
 
-# The bits of s_waitcnt that hold each counter, low to high.
-_WAIT_FIELDS = {
-    9: {"vmcnt": (0, 1, 2, 3, 14, 15), "expcnt": (4, 5, 6), "lgkmcnt": (8, 9, 10, 11)},
-    11: {"vmcnt": tuple(range(10, 16)), "expcnt": (0, 1, 2), "lgkmcnt": tuple(range(4, 10))},
-}
 _DEPENDENCIES = (
     *("NO_DEP", "VALU_DEP_1", "VALU_DEP_2", "VALU_DEP_3", "VALU_DEP_4", "TRANS32_DEP_1", "TRANS32_DEP_2"),
     *("TRANS32_DEP_3", "FMA_ACCUM_CYCLE_1", "SALU_CYCLE_1", "SALU_CYCLE_2", "SALU_CYCLE_3"),
@@ -68,12 +64,10 @@ def spell_policy(instruction: Instruction, field: str) -> str:
 
 
 def _wait(value: int, generation: int) -> str:
-    fields = _WAIT_FIELDS[min(generation, 11)]
+    fields = WAITCNT_FIELDS[min(generation, 11)]
     if value & ~sum(1 << bit for bits in fields.values() for bit in bits):
         return ""
-    counts = {
-        name: sum((value >> bit & 1) << at for at, bit in enumerate(bits)) for name, bits in fields.items()
-    }
+    counts = waitcnt_counts(value, generation)
     return " ".join(
         f"{name}({count})" for name, count in counts.items() if count < (1 << len(fields[name])) - 1
     )

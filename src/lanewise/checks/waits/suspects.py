@@ -1,0 +1,126 @@
+"""Which loads may be outstanding where their registers are used, along any path through a kernel.
+
+A compiler leaves none, so its code usually runs unwatched.
+"""
+
+import functools
+import heapq
+from typing import NamedTuple
+
+from lanewise.checks import registers
+from lanewise.checks.waits import queues
+from lanewise.checks.waits.queues import Queue
+from lanewise.isa.instruction import Instruction, Unit
+from lanewise.isa.kernel import Kernel
+
+# A write to LDS counts as the load of one more register, which a barrier reads.
+_LDS = registers.END
+_Load = tuple[int, Queue]
+_Outstanding = dict[_Load, int]
+"""The fewest operations that may have followed each in its queue."""
+
+
+class Suspect(NamedTuple):
+    use: int
+    load: int
+    queue: Queue
+    register: str
+    reads: bool
+
+
+def find(kernel: Kernel) -> tuple[list[Suspect], bool]:
+    """Each use's youngest load comes first. The flag says that a barrier may overtake a write to LDS."""
+    flow = _Flow(kernel)
+    flow.solve()
+    suspects, overtakes = [], False
+    for (use, (load, queue)), (_, clash) in sorted(flow.clashes.items(), key=lambda item: item[1]):
+        if clash & _LDS:
+            overtakes = True
+            continue
+        read, written = flow.really_used(use)
+        if clash := clash & (read | written):
+            name = registers.first_name(clash & read or clash, kernel)
+            suspects.append(Suspect(use, load, queue, name, bool(clash & read)))
+    return suspects, overtakes
+
+
+class _Flow:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._generation = kernel, kernel.target.generation
+        self._index_at = {each.address: index for index, each in enumerate(kernel.instructions)}
+        self._capacities = {
+            q: queues.capacity(q, self._generation) for q in queues.counters(self._generation)
+        }
+        self.really_used = functools.cache(lambda at: registers.really_used(kernel, kernel.instructions[at]))
+        self._filled: dict[int, int] = {}
+        self.clashes: dict[tuple[int, _Load], tuple[int, int]] = {}
+        """By use and load: the operations between them, and the registers."""
+
+    def solve(self) -> None:
+        blocks = self._kernel.blocks
+        at_start: dict[int, _Outstanding] = {self._kernel.entry: {}}
+        pending, queued = [self._kernel.entry], {self._kernel.entry}
+        while pending:
+            queued.remove(start := heapq.heappop(pending))
+            after = self._through(self._index_at[start], blocks[start].instructions, dict(at_start[start]))
+            for successor in blocks[start].successors:
+                is_new = successor not in at_start
+                known = at_start.setdefault(successor, {})
+                worse = {load: n for load, n in after.items() if n < known.get(load, queues.UNBOUNDED)}
+                known.update(worse)
+                if (is_new or worse) and successor not in queued:
+                    queued.add(successor)
+                    heapq.heappush(pending, successor)
+
+    def _through(self, first: int, block: tuple[Instruction, ...], state: _Outstanding) -> _Outstanding:
+        awaited = self._registers(state)
+        for index, instruction in enumerate(block, first):
+            if awaited:
+                written, read = registers.results(instruction), registers.sources(instruction)
+                if instruction.unit is Unit.CONTROL and queues.signals_workgroup(instruction):
+                    read |= _LDS
+                if awaited & (read | written):
+                    self._note_clashes(index, instruction, read, written, state)
+            if instruction.counters:
+                awaited |= self._issue(index, instruction, state)
+            elif state and (left := queues.drained(instruction, self._generation)):
+                state = {load: n for load, n in state.items() if n < left.get(load[1], queues.UNBOUNDED)}
+                awaited = self._registers(state)
+        return state
+
+    def _registers(self, state: _Outstanding) -> int:
+        union = 0
+        for index, _ in state:
+            union |= self._filled[index]
+        return union
+
+    def _note_clashes(
+        self, index: int, instruction: Instruction, read: int, written: int, state: _Outstanding
+    ) -> None:
+        own = queues.entered(instruction)
+        for load, younger in list(state.items()):
+            follows = own == [load[1]] and self._fills_in_order(load[1])
+            if clash := self._filled[load[0]] & (read if follows else read | written):
+                self.clashes[index, load] = (younger, clash)
+                if clash != _LDS and self.really_used(index)[0] & clash:
+                    del state[load]  # If it is outstanding here, it is reported here.
+
+    def _fills_in_order(self, queue: Queue) -> bool:
+        """LLVM's hasVmemWriteVgprInOrder: on gfx12 only the counter keeps the order of vector loads."""
+        return queue is Queue.LDS or (queue is Queue.MEMORY and self._generation < 12)
+
+    def _issue(self, index: int, instruction: Instruction, state: _Outstanding) -> int:
+        is_flat, operands = queues.is_flat(instruction), instruction.operands
+        may_write_lds = (is_flat or instruction.unit is Unit.LDS) and "permute" not in instruction.mnemonic
+        filled = self._filled[index] = registers.results(instruction) | _LDS * (
+            may_write_lds and "data" in operands
+        )
+        for queue in queues.entered(instruction):
+            if queue is not Queue.SCALAR and (not is_flat or queues.flat_keeps_order(self._generation)):
+                for load in [load for load in state if load[1] is queue]:
+                    state[load] += 1
+                    if state[load] >= self._capacities[queue]:
+                        del state[load]
+            if filled and (queue is Queue.LDS or filled != _LDS):
+                state[index, queue] = 0
+        return filled
