@@ -18,9 +18,11 @@ from lanewise.formats.loops import (
     store_values,
     stored_bits,
     vectors,
+    working_type,
 )
 from lanewise.formats.operands import Array, Options
-from lanewise.formats.rows import F32, F64, Format
+from lanewise.formats.rows import F32, Format
+from lanewise.formats.scaling import symmetric
 from lanewise.formats.schemes import grid_shape, matrix_shape
 from lanewise.host.arrays import address_of
 from lanewise.ir import Pointer, Variable, f32, f64, i64, select, u8, u32, u64
@@ -102,17 +104,13 @@ def _over(
     )
 
 
-def _working_type(format: Format) -> Any:
-    return f64 if exact_format(format) is F64 else f32
-
-
 def _factor(factors: Pointer, number: i64, kind: Any) -> Any:
     return (factors + number * (kind.bits // 8)).load(kind)
 
 
 @functools.cache
 def _largest_kernel(format: Format) -> Callable[..., None]:
-    kind = _working_type(format)
+    kind = working_type(format)
     bits = ir.SIGNED[kind.bits]  # Magnitudes order as their bits do.
 
     def largest(
@@ -134,7 +132,7 @@ def _largest_kernel(format: Format) -> Callable[..., None]:
 def _divide_kernel(
     source: Format, target: Format, rounding: Rounding, replace_nan: bool
 ) -> Callable[..., None]:
-    kind = _working_type(source)
+    kind = working_type(source)
 
     def quantize(
         values: Pointer, codes: Pointer, divisors: Pointer, columns: i64, run: i64, key: u64, nan: f64,
@@ -145,10 +143,8 @@ def _divide_kernel(
             with _over(start, count, values, source, codes, 8) as step:
                 value = load_values(step.source, source, _WIDTH)
                 quotient = (select(value.is_nan(), nan.to(kind), value) if replace_nan else value) / divisor
-                if target.is_integer:  # Symmetric: the lowest integer is left unused.
-                    quotient = select(quotient < -target.max, -target.max, quotient)
                 random = random_bits(rounding, key, start + step.start, _WIDTH)
-                store_values(step.target, quotient, target, rounding, True, random)
+                store_values(step.target, symmetric(quotient, target), target, rounding, True, random)
 
     return ir.jit(quantize)
 
@@ -175,7 +171,7 @@ def _recode_kernel(source: Format, target: Format) -> Callable[..., int]:
 
 @functools.cache
 def _multiply_kernel(source: Format, target: Format) -> Callable[..., None]:
-    kind = _working_type(target)
+    kind = working_type(target)
 
     def dequantize(
         codes: Pointer, result: Pointer, factors: Pointer, columns: i64, run: i64, first: i64, stop: i64

@@ -9,7 +9,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.errors import UnsupportedError, UsageError
 from lanewise.formats import operands
-from lanewise.formats.conversion import Rounding, round_to_whole
+from lanewise.formats.conversion import Rounding, overflows
 from lanewise.formats.loops import (
     in_shares,
     load_values,
@@ -21,8 +21,8 @@ from lanewise.formats.loops import (
 )
 from lanewise.formats.operands import Array, Options
 from lanewise.formats.rows import F32, F64, Format, find_format
-from lanewise.host.arrays import address_of
-from lanewise.ir import Bool, Pointer, Variable, f64, i64, select, u32, u64
+from lanewise.host.arrays import address_of, on_gpu
+from lanewise.ir import Pointer, Variable, f64, i64, select, u32, u64
 
 _FOUND_NAN, _FOUND_OVERFLOW = 1, 2
 # Strided input is gathered this many elements at a time, into a buffer that stays in the L1 cache.
@@ -39,7 +39,7 @@ def cast(
     nan: float | None = None,
     source: object = None,
 ) -> Any:
-    """A new array in `format`, each value rounded once. A PyTorch tensor gives a tensor.
+    """A new array in `format`, each value rounded once. A PyTorch tensor gives a tensor on its device.
 
     `rounding` is "nearest_even", "toward_zero", "up", "down" or "stochastic", which takes a `seed`.
     `saturate` clamps what is too large, where it would become infinity or NaN, or be an error for an integer.
@@ -47,9 +47,24 @@ def cast(
     `source` names the format of an array of raw codes, such as bf16 held as uint16.
     """
     target = find_format(format)
+    options = operands.options(rounding, seed, nan)
+    if on_gpu(array):
+        from lanewise.formats.cuda import tensors
+
+        tensor, found = operands.hold(array, source)
+        _check_supported(found, target, options.rounding)
+        if (result := tensors.cast(tensor, found, target, options, bool(saturate))) is not None:
+            return result
+        # A value does not fit. The CPU says which.
     values, found = operands.read(array, source)
-    result = convert(values, found, target, operands.options(rounding, seed, nan), saturate)
-    return operands.give(result, target, array)
+    return operands.give(convert(values, found, target, options, saturate), target, array)
+
+
+def _check_supported(source: Format, target: Format, rounding: Rounding) -> None:
+    if target.is_integer and target.bits > 32:
+        raise UnsupportedError(f"Casts to {target} are not supported. The widest integers are i32 and u32.")
+    if target is F64 and source.mantissa > F64.mantissa and rounding is not Rounding.NEAREST_EVEN:
+        raise UnsupportedError(f"{source} goes to f64 only with rounding='nearest_even'.")
 
 
 def convert(
@@ -57,10 +72,7 @@ def convert(
 ) -> Array:
     """`cast` for a numpy array in native byte order whose format is known."""
     rounding, key, nan = options or Options()
-    if target.is_integer and target.bits > 32:
-        raise UnsupportedError(f"Casts to {target} are not supported. The widest integers are i32 and u32.")
-    if target is F64 and source.mantissa > F64.mantissa and rounding is not Rounding.NEAREST_EVEN:
-        raise UnsupportedError(f"{source} goes to f64 only with rounding='nearest_even'.")
+    _check_supported(source, target, rounding)
     # The result is laid out like the input. Random numbers go by row-major position, so they need that order.
     result = np.empty_like(values, target.dtype, order="C" if rounding is Rounding.STOCHASTIC else "K")
     if result.size == 0:
@@ -120,9 +132,7 @@ def _kernel(
                 flags.value |= value.is_nan().any().to(u32) * _FOUND_NAN
             random = random_bits(rounding, key, first + step.start, width)
             if target.is_integer and not saturate:
-                whole = round_to_whole(value, rounding, random)
-                outside: Bool = (whole < target.min) | (whole >= target.max + 1)
-                flags.value |= outside.any().to(u32) * _FOUND_OVERFLOW
+                flags.value |= overflows(value, target, rounding, random).any().to(u32) * _FOUND_OVERFLOW
             store_values(step.target, value, target, rounding, saturate, random)
         return flags.value
 

@@ -47,6 +47,13 @@ def classify(array: Any, *, source: object = None) -> Classes:
 
 def pack(array: Any, *, source: object = None) -> Any:
     """4- or 6-bit values as uint8, along the last axis, the first in the lowest bits."""
+    if arrays.on_gpu(array):
+        from lanewise.formats.cuda import tensors
+
+        tensor, format = operands.hold(array, source)
+        _check_packable(tensor, format)
+        if (packed := tensors.pack(tensor, format)) is not None:
+            return packed
     values, format = operands.read(array, source)
     _check_packable(values, format)
     return arrays.like(pack_codes(values, format.bits), array)
@@ -54,9 +61,15 @@ def pack(array: Any, *, source: object = None) -> Any:
 
 def unpack(packed: Any, format: object, *, columns: int | None = None) -> Any:
     """The inverse of `pack`. `columns` is a row's length, if its last byte has a code to spare."""
-    row, data = find_format(format), arrays.to_numpy(packed)
+    row, on_gpu = find_format(format), arrays.on_gpu(packed)
+    data = operands.hold(packed)[0] if on_gpu else arrays.to_numpy(packed)
     _check_packable(data, row)
-    codes = unpack_codes(data, row.bits, count_columns(data, row, columns))
+    count = count_columns(arrays.specimen(data), row, columns)
+    if on_gpu:
+        from lanewise.formats.cuda import tensors
+
+        return tensors.repack(data, count, row.bits, 8)
+    codes = unpack_codes(data, row.bits, count)
     return arrays.like(codes if arrays.is_torch(packed) else codes.view(row.dtype), packed)
 
 

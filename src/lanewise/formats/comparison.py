@@ -10,9 +10,9 @@ from lanewise.errors import UnsupportedError, UsageError
 from lanewise.formats import operands, quantized
 from lanewise.formats.casting import convert
 from lanewise.formats.operands import Array
-from lanewise.formats.quantization import ROUNDING_SLACK
 from lanewise.formats.quantized import Quantized
 from lanewise.formats.rows import F32, F64, Format
+from lanewise.formats.scaling import ROUNDING_SLACK
 
 _CHUNK = 1 << 16
 

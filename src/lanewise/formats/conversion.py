@@ -253,6 +253,13 @@ def round_to_whole(value: Any, rounding: Rounding, random: u32 | None = None) ->
     return value.ceil() if rounding is Rounding.UP else value.floor()
 
 
+def overflows(value: f32 | f64, format: Format, rounding: Rounding, random: u32 | None) -> Bool:
+    """Whether the value rounds to a whole number outside an integer format."""
+    whole = round_to_whole(value, rounding, random)
+    outside: Bool = (whole < format.min) | (whole >= format.max + 1)
+    return outside
+
+
 def _encode_integer(value: f32 | f64, format: Format, rounding: Rounding, random: u32 | None) -> u32:
     number: Int = round_to_whole(value, rounding, random).to(u32 if format.max > i32.highest else i32)
     return number.max(int(format.min)).min(int(format.max)).view(u32) & (1 << format.bits) - 1

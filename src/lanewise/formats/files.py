@@ -63,6 +63,7 @@ def save(path: str | os.PathLike[str], tensors: Mapping[str, Any]) -> None:
 def _parts(tensor: Any) -> tuple[dict[str, Array], dict[str, Any]]:
     """Arrays by the suffix of their names, and what the file's own types do not say about them."""
     if not isinstance(tensor, Quantized):
+        tensor = arrays.to_host(tensor)
         values = arrays.to_numpy(tensor)
         if values.dtype.name in _OTHER_DTYPES.values():
             return {"": values}, {}
@@ -70,12 +71,12 @@ def _parts(tensor: Any) -> tuple[dict[str, Array], dict[str, Any]]:
         return (
             ({"": values}, {}) if format.bits >= 8 else ({"": values.view(np.uint8)}, {"format": format.name})
         )
-    codes, scales = quantized.stored_codes(tensor), quantized.stored_scales(tensor)
+    codes, scales, tensor_scale = quantized.on_host(tensor)
     parts = {
         "": codes.view(tensor.format.dtype) if tensor.format.bits == 8 else codes,
         _SCALES: scales.reshape(()) if scales.size == 1 else scales,
     }
-    if (tensor_scale := quantized.stored_tensor_scale(tensor)) is not None:
+    if tensor_scale is not None:
         parts[_TENSOR_SCALE] = tensor_scale.reshape(()) if tensor_scale.size == 1 else tensor_scale
     return parts, {
         "format": tensor.format.name,

@@ -80,17 +80,26 @@ def exact_format(format: Format) -> Format:
     return F64 if format.mantissa > F32.mantissa else F32
 
 
+def working_type(format: Format) -> Any:
+    return f64 if exact_format(format) is F64 else f32
+
+
 def load_values(place: Pointer, format: Format, width: int, *, rounded_again: bool = True) -> Any:
     """f32 or f64, as `exact_format` says."""
     if fits_half(format):
         return decode_through_half(place.load(u8, width), format)
     if format is F16 and ir.machine().native_half:
         return place.load(ir.Half, width).widen()
+    return values_of(place.load(ir.UNSIGNED[stored_bits(format)], width), format, rounded_again=rounded_again)
+
+
+def values_of(codes: ir.Int, format: Format, *, rounded_again: bool = True) -> Any:
+    """`load_values` from codes, on any machine."""
     if exact_format(format) is F32:
-        return decode(place.load(ir.UNSIGNED[stored_bits(format)], width).to(u32), format)
+        return decode(codes.to(u32), format)
     if format is F64:
-        return place.load(f64, width)
-    number = place.load((ir.SIGNED if format.signed else ir.UNSIGNED)[format.bits], width)
+        return codes.view(f64)
+    number = codes.view((ir.SIGNED if format.signed else ir.UNSIGNED)[format.bits])
     if format.bits == 64 and rounded_again:
         # Round to odd, which fits an f64 and leaves a later rounding as if it were the only one.
         odd = (number | (number & 0x7FF) + 0x7FF) & ~0x7FF
@@ -106,15 +115,28 @@ def store_values(
     saturate: bool = False,
     random: u32 | None = None,
 ) -> None:
-    if format is F64:
-        wide = value.to(f64)
-        place.store(select(abs(wide) > F64.max, f64(F64.max).with_sign_of(wide), wide) if saturate else wide)
-    elif format is F32 and isinstance(value, f32) and not saturate:
-        place.store(value)
-    elif fits_half(format) and isinstance(value, f32) and rounding is Rounding.NEAREST_EVEN:
+    if fits_half(format) and isinstance(value, f32) and rounding is Rounding.NEAREST_EVEN:
         place.store(encode_through_half(value, format, saturate))
     else:
-        place.store(encode(value, format, rounding, saturate, random).to(ir.UNSIGNED[stored_bits(format)]))
+        place.store(codes_of(value, format, rounding, saturate, random).to(ir.UNSIGNED[stored_bits(format)]))
+
+
+def codes_of(
+    value: f32 | f64,
+    format: Format,
+    rounding: Rounding = Rounding.NEAREST_EVEN,
+    saturate: bool = False,
+    random: u32 | None = None,
+) -> ir.Int:
+    """What `store_values` stores, on any machine: a u64 for f64, and otherwise a u32."""
+    if format is F64:
+        wide = value.to(f64)
+        if saturate:
+            wide = select(abs(wide) > F64.max, f64(F64.max).with_sign_of(wide), wide)
+        return wide.view(u64)
+    if format is F32 and isinstance(value, f32) and not saturate:
+        return value.view(u32)
+    return encode(value, format, rounding, saturate, random)
 
 
 def random_bits(rounding: Rounding, key: u64, first: i64, width: int) -> u32 | None:

@@ -1,5 +1,6 @@
 """What callers pass, checked and put in the form that the kernels take."""
 
+import functools
 import numbers
 from typing import Any, NamedTuple
 
@@ -36,8 +37,8 @@ def check_holds(array: Array, format: Format) -> None:
 
 
 def read(array: object, source: object = None) -> tuple[Array, Format]:
-    """A numpy array with one value an element, and its format."""
-    values = arrays.to_numpy(array)
+    """A numpy array with one value an element, and its format. A CUDA tensor is copied."""
+    values = arrays.to_numpy(arrays.to_host(array))
     if arrays.is_packed(array):
         pairs = np.atleast_1d(values)
         values = unpack_codes(pairs, E2M1.bits, 2 * pairs.shape[-1]).view(E2M1.dtype)
@@ -54,16 +55,43 @@ def read(array: object, source: object = None) -> tuple[Array, Format]:
     return values, format
 
 
+def hold(array: Any, source: object = None) -> tuple[Any, Format]:
+    """As `read`, except that a tensor stays one, where it is, and its values are not looked at."""
+    if not arrays.is_torch(array):
+        return read(array, source)
+    arrays.describe(array)  # It refuses a tensor with no plain memory.
+    return array.detach(), _tensor_format(array.dtype, None if source is None else find_format(source))
+
+
+@functools.cache
+def _tensor_format(dtype: object, source: Format | None) -> Format:
+    name = str(dtype).removeprefix("torch.")
+    return read(np.empty(0, E2M1.dtype if name == arrays.FP4_PAIR else arrays.numpy_dtype(name)), source)[1]
+
+
+def typed(held: Any, format: Format) -> Any:
+    """A numpy array or a tensor, with the type that holds `format`. Codes of under 8 bits are bytes."""
+    format = U8 if format.bits < 8 else format
+    return held.view(tensor_dtype(format) if arrays.is_torch(held) else format.dtype)
+
+
+@functools.cache
+def tensor_dtype(format: Format) -> Any:
+    return arrays.torch_dtype("uint8" if format.bits < 8 else format.dtype.name)
+
+
+def check_pairs(shape: tuple[int, ...]) -> None:
+    if not shape or shape[-1] % 2:
+        raise UsageError(f"PyTorch holds fp4 in pairs, so the last axis must be even. The shape is {shape}.")
+
+
 def give(result: Array, format: Format, original: object) -> Any:
     """`result`, which has `format.dtype`, in the library that `original` came from."""
     if format.bits >= 8 or not arrays.is_torch(original):
         return arrays.like(result, original)
     if format is not E2M1:
         return arrays.like(result.view(np.uint8), original)
-    if result.ndim == 0 or result.shape[-1] % 2:
-        raise UsageError(
-            f"PyTorch holds fp4 in pairs, so the last axis must be even. The shape is {result.shape}."
-        )
+    check_pairs(result.shape)
     return arrays.like(pack_codes(result, E2M1.bits), original, arrays.FP4_PAIR)
 
 

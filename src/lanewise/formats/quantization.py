@@ -12,11 +12,9 @@ from lanewise.formats.conversion import Rounding
 from lanewise.formats.operands import Array, Options
 from lanewise.formats.packing import pack_codes
 from lanewise.formats.quantized import Quantized
-from lanewise.formats.rows import E8M0, F32, F64, FNUZ_FAMILY, OCP_FAMILY, Format
+from lanewise.formats.rows import F32, F64, FNUZ_FAMILY, OCP_FAMILY, Format
+from lanewise.formats.scaling import ScaleRule, choose_scales, find_rule
 from lanewise.host import arrays
-
-ROUNDING_SLACK = 1 + 2.0**-20
-"""How far past a limit a few f32 roundings of a scale can put a value."""
 
 
 def quantize(
@@ -36,14 +34,20 @@ def quantize(
     the default, "matrix", "row", a length, or rows and columns) and a `scale_format` (f32 by default).
     `scale_rule` is "ocp" (the default), "up" or "even" for e8m0 scales, and "nearest" or "up" for others.
     `rounding`, `seed` and `nan` apply to the elements, as in `cast`.
+    On a GPU, a block that no scale fits gets a scale of NaN. On the CPU it is an error.
     """
     found = schemes.find_scheme(scheme, block, scale_format)
     format, scales_format, extent = found.format, found.scale_format or F32, found.block or "tensor"
-    rule = _checked_rule(scale_rule, scales_format)
+    rule = find_rule(format, scales_format, scale_rule)
     options = operands.options(rounding, seed, nan)
-    values, source = operands.read(array)
+    on_gpu = arrays.on_gpu(array)
+    values, source = operands.hold(array) if on_gpu else operands.read(array)
     if values.ndim == 0:
         raise UsageError("Quantizing needs an array with at least one axis.")
+    if on_gpu:
+        from lanewise.formats.cuda import tensors
+
+        return tensors.quantize(values, source, extent, rule, found.has_tensor_scale, options)
     values = np.ascontiguousarray(values)
     sizes = schemes.block_sizes(extent, values.shape)
 
@@ -56,9 +60,9 @@ def quantize(
         largest = np.array(overall)
     tensor_scale = None
     if found.has_tensor_scale:
-        tensor_scale = _choose_scales(np.array(overall / scales_format.max), format, F32, "nearest")
+        tensor_scale = choose_scales(np.array(overall / scales_format.max), ScaleRule(format, F32, "nearest"))
         largest = largest / tensor_scale.astype(np.float64)
-    scales = _choose_scales(largest, format, scales_format, rule)
+    scales = choose_scales(largest, rule)
 
     divisors = convert(scales, scales_format, F64 if F64 in (source, scales_format) else F32)
     if tensor_scale is not None:
@@ -75,16 +79,6 @@ def quantize(
     )
 
 
-def _checked_rule(rule: str | None, scale_format: Format) -> str:
-    rules = ("ocp", "up", "even") if scale_format is E8M0 else ("nearest", "up")
-    name = rules[0] if rule is None else str(rule).strip().lower()
-    if name not in rules:
-        raise UsageError(
-            f"The scale_rule for {scale_format} scales is one of {', '.join(rules)}, not {rule!r}."
-        )
-    return name
-
-
 def _unscalable(values: Array, source: Format, format: Format, options: Options) -> UsageError:
     wide = convert(values, source, F64, Options(nan=options.nan))
     too_large = np.abs(wide) > F32.max
@@ -92,24 +86,6 @@ def _unscalable(values: Array, source: Format, format: Format, options: Options)
         return nan_error(values, source, format)
     index = operands.first_index(too_large)
     return UsageError(f"No scale fits {wide[index]}, at {index}. Clamp the array to finite f32 values first.")
-
-
-def _choose_scales(largest: Array, format: Format, scale_format: Format, rule: str) -> Array:
-    """Works in f64, where a quotient of these short numbers is never rounded across a boundary."""
-    wanted = largest.astype(np.float64)
-    if rule == "even":
-        wanted.view(np.uint64)[...] += np.uint64(1 << F64.mantissa - format.mantissa - 1)
-    wanted /= format.max if rule in ("nearest", "up") else 2.0**format.max_exponent
-    if wanted.max(initial=0) > scale_format.max * (2 if scale_format is E8M0 else ROUNDING_SLACK):
-        raise UsageError(
-            f"A block needs a scale of {wanted.max():g}, and {scale_format} ends at {scale_format.max:g}. "
-            "Use a wider scale_format, or a scheme with a tensor scale, such as nvfp4."
-        )
-    if scale_format is not E8M0:
-        wanted[wanted == 0] = 1
-        np.maximum(wanted, max(scale_format.smallest_subnormal, F32.smallest_normal), out=wanted)
-    rounding = {"nearest": Rounding.NEAREST_EVEN, "up": Rounding.UP}.get(rule, Rounding.DOWN)
-    return convert(wanted, F64, scale_format, Options(rounding), saturate=True)
 
 
 class Recoded(NamedTuple):
@@ -136,7 +112,7 @@ def to_ocp(tensor: Any) -> Recoded:
 
 
 def _to_family(tensor: Any, sources: tuple[Format, ...], targets: tuple[Format, ...]) -> Recoded:
-    source = tensor.format if isinstance(tensor, Quantized) else operands.read(tensor)[1]
+    source = tensor.format if isinstance(tensor, Quantized) else operands.hold(tensor)[1]
     if source not in sources + targets:
         raise UsageError(f"Only fp8 has an OCP and an FNUZ form. This is {source}.")
     if not isinstance(tensor, Quantized):
@@ -144,11 +120,8 @@ def _to_family(tensor: Any, sources: tuple[Format, ...], targets: tuple[Format, 
     if source in targets:
         return Recoded(tensor, 0)
     target = targets[sources.index(source)]
-    codes, scales, scale_format = (
-        quantized.stored_codes(tensor),
-        quantized.stored_scales(tensor),
-        tensor.scale_format,
-    )
+    codes, scales, tensor_scale = quantized.on_host(tensor)
+    scale_format = tensor.scale_format
 
     largest = blocks.largest_magnitudes(codes, source, tensor.block, nan=0, infinity=0)
     shared = tuple(axis for axis, size in enumerate(scales.shape) if size == 1)
@@ -166,7 +139,9 @@ def _to_family(tensor: Any, sources: tuple[Format, ...], targets: tuple[Format, 
     result, changed = blocks.recode(codes, source, np.where(same_bytes, factor, 1), tensor.block, target)
     raw = scale_format.code_dtype
     new_scales = np.where(same_bytes, adjusted.view(raw), scales.view(raw))
-    recoded = quantized.rebuilt(tensor, result, new_scales, target, quantized.stored_tensor_scale(tensor))
-    if np.size(arrays.to_numpy(tensor.scales)) == new_scales.size:
-        recoded.scales = recoded.scales.reshape(np.shape(arrays.to_numpy(tensor.scales)))
+    parts = result, new_scales.view(scale_format.dtype), tensor_scale
+    placed = [part if part is None else arrays.like(part, tensor.codes) for part in parts]
+    recoded = quantized.rebuilt(tensor, quantized.Parts(*placed), target)
+    if math.prod(shape := np.shape(tensor.scales)) == new_scales.size:
+        recoded.scales = recoded.scales.reshape(shape)
     return Recoded(recoded, changed)

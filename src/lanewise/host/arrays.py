@@ -39,7 +39,7 @@ def buffer_of(array: object) -> Buffer | None:
             )
         below, nbytes = _span(array.shape, array.strides, array.itemsize)
         return Buffer(address, nbytes, False, flags.writeable, "cpu", array, address - below)
-    found = _describe(array)
+    found = describe(array)
     if found is None:
         return None
     below, nbytes = _span(found.shape, found.strides, found.itemsize)
@@ -73,7 +73,25 @@ def is_torch(array: object) -> bool:
     return torch is not None and isinstance(array, torch.Tensor)
 
 
-def _describe(array: Any) -> dlpack.Description | None:
+def on_gpu(array: Any) -> bool:
+    """Whether it is a PyTorch tensor in an NVIDIA GPU's memory, unlike those of the emulated device."""
+    return is_torch(array) and array.is_cuda and sys.modules["torch"].version.cuda is not None
+
+
+def current_stream(tensor: Any) -> int:
+    """The stream on which PyTorch would queue work for a tensor that is `on_gpu`."""
+    if tensor.get_device():
+        raise UnsupportedError(
+            f"This tensor is on {tensor.device}, and lanewise uses only the first GPU. "
+            "Choose that one with CUDA_VISIBLE_DEVICES."
+        )
+    # torch.cuda.current_stream costs as much as a launch does. Triton asks in this way too.
+    stream: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(0)
+    return stream
+
+
+def describe(array: Any) -> dlpack.Description | None:
+    """A PyTorch tensor or another DLPack array, on any device. None for anything else."""
     if not is_torch(array):
         return dlpack.describe(array) if hasattr(type(array), "__dlpack__") else None
     if array.device.type not in ("cpu", "cuda"):
@@ -104,7 +122,7 @@ class _Exposed:
 
 def to_numpy(array: object) -> NDArray[Any]:
     """The same memory as a numpy array. Lists and numbers are converted. Packed fp4 comes as its bytes."""
-    found = None if isinstance(array, np.ndarray) else _describe(array)
+    found = None if isinstance(array, np.ndarray) else describe(array)
     if found is None:
         if isinstance(array, np.ndarray) and hasattr(array, "mask"):
             raise UsageError("A masked array's mask would be lost. Use .filled().")
@@ -114,23 +132,42 @@ def to_numpy(array: object) -> NDArray[Any]:
             raise UsageError(f"This {type(array).__name__} is not an array of numbers. {error}") from error
     if found.device != "cpu":
         raise UnsupportedError(
-            f"This {type(array).__name__} is in CUDA memory, and the operation runs on the CPU. "
-            "Copy it there first, as with .cpu()."
+            f"This {type(array).__name__} is in CUDA memory, where this operation cannot read it. "
+            "Copy it to the CPU, or pass it through torch.from_dlpack."
         )
-    dtype = _numpy_dtype(found.dtype_name)
+    dtype = numpy_dtype(found.dtype_name)
     return np.empty(found.shape, dtype) if 0 in found.shape else np.asarray(_Exposed(found)).view(dtype)
+
+
+def to_host(array: Any) -> Any:
+    """A copy on the CPU of a tensor that is `on_gpu`. Anything else is unchanged."""
+    if not on_gpu(array):
+        return array
+    return as_integers(array.detach()).cpu().view(array.dtype)
+
+
+def as_integers(tensor: Any) -> Any:
+    """A tensor's bits, in a type that all of PyTorch's operations take."""
+    size = tensor.element_size()
+    return tensor.view(torch_dtype("uint8" if size == 1 else f"int{8 * size}"))
+
+
+def specimen(array: Any) -> NDArray[Any]:
+    """An empty numpy array with the type and the row length of a tensor or an array."""
+    dtype = numpy_dtype(str(array.dtype).removeprefix("torch.")) if is_torch(array) else array.dtype
+    return np.empty((0, *array.shape[-1:]), dtype)
 
 
 def is_packed(array: object) -> bool:
     """Whether each element is a pair of fp4 values, as in PyTorch's float4_e2m1fn_x2."""
-    found = None if isinstance(array, np.ndarray) else _describe(array)
+    found = None if isinstance(array, np.ndarray) else describe(array)
     return found is not None and found.dtype_name == FP4_PAIR
 
 
 FP4_PAIR = "float4_e2m1fn_x2"
 
 
-def _numpy_dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == FP4_PAIR:
         return np.dtype(np.uint8)
     if hasattr(np, name):
@@ -143,14 +180,24 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(scalar)
 
 
-def like(result: NDArray[Any], original: object, dtype_name: str | None = None) -> Any:
-    """`result` as a PyTorch tensor on the same memory if `original` is one, and unchanged otherwise."""
-    if not is_torch(original):
-        return result
-    torch, name = sys.modules["torch"], dtype_name or result.dtype.name
+def like(result: NDArray[Any], original: Any, dtype_name: str | None = None) -> Any:
+    """`result` as a tensor on the device of `original` if that is one, and unchanged otherwise."""
+    return to_torch(result, original.device, dtype_name) if is_torch(original) else result
+
+
+def to_torch(array: NDArray[Any], device: object, dtype_name: str | None = None) -> Any:
+    """On the CPU it shares the array's memory, unless PyTorch cannot."""
+    dtype = torch_dtype(dtype_name or array.dtype.name)
+    if not array.flags.writeable or min(array.strides, default=0) < 0:
+        array = array.copy()
+    integers = array.view(f"i{array.itemsize}" if array.itemsize <= 8 else array.dtype)
+    return sys.modules["torch"].from_numpy(integers).to(device).view(dtype)
+
+
+def torch_dtype(name: str) -> Any:
+    torch = sys.modules["torch"]
     # PyTorch names some narrow integers that it cannot compute with.
     dtype = None if name in ("int4", "uint4") else getattr(torch, name, None)
     if dtype is None:
         raise UnsupportedError(f"PyTorch {torch.__version__} has no type for {name}. Pass a numpy array.")
-    integers = result.view(f"u{result.itemsize}" if result.itemsize <= 8 else result.dtype)
-    return torch.from_numpy(integers).view(dtype)
+    return dtype

@@ -1,8 +1,7 @@
 """Any DLPack producer's tensor. numpy's own consumer refuses bf16, fp8 and GPU memory."""
 
 import ctypes
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.errors import UnsupportedError
 
@@ -49,8 +48,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-@dataclass(frozen=True)
-class Description:
+class Description(NamedTuple):
     address: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]

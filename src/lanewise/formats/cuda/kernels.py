@@ -1,0 +1,295 @@
+"""The GPU's kernels. Each works on dense rows, and gives the bits that the CPU's does."""
+
+import functools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from lanewise import ir
+from lanewise.formats.conversion import Rounding, overflows
+from lanewise.formats.cuda.chunks import Blocks, Chunk, Walk
+from lanewise.formats.cuda.launch import BLOCK_THREADS, Kernel, thread_number
+from lanewise.formats.loops import codes_of, exact_format, random_bits, stored_bits, values_of, working_type
+from lanewise.formats.rows import E8M0, F32, F64, Format
+from lanewise.formats.scaling import ScaleRule, symmetric
+from lanewise.host.ptx import THREAD_BITS, WARP_SIZE, exchange, special_register
+from lanewise.ir import Bool, GlobalPointer, SharedPointer, Variable, f32, f64, i64, select, u32, u64
+
+QUANTIZE_WIDTH = 16
+
+
+class Casting(NamedTuple):
+    source: Format
+    target: Format
+    rounding: Rounding
+    saturate: bool
+    replace_nan: bool
+
+    @property
+    def refuses_nan(self) -> bool:
+        return self.source.has_nan and not self.target.has_nan and not self.replace_nan
+
+    @property
+    def refuses_overflow(self) -> bool:
+        return self.target.is_integer and not self.saturate
+
+
+class Quantizing(NamedTuple):
+    source: Format
+    rule: ScaleRule
+    rounding: Rounding
+    replace_nan: bool
+    has_tensor_scale: bool
+
+    def values(self, chunk: Chunk, matrix: GlobalPointer, nan: f64) -> list[Any]:
+        values = [values_of(code, self.source) for code in chunk.load(matrix, stored_bits(self.source))]
+        if not self.replace_nan:
+            return values
+        return [select(value.is_nan(), nan.to(type(value)), value) for value in values]
+
+    def largest(self, values: list[Any]) -> ir.Int:
+        """The bits of the largest magnitude. A NaN counts only if the elements cannot hold one."""
+        kind = working_type(self.source)
+        bits = ir.UNSIGNED[kind.bits]
+        if not self.rule.elements.has_nan:
+            sizes: list[ir.Int] = [value.view(bits) & bits.highest >> 1 for value in values]
+            return functools.reduce(bits.max, sizes)
+        most = kind(0)
+        for value in values:
+            most = ir.call(f"llvm.maximumnum.{kind.overload()}", kind, most, abs(value))
+        found: ir.Int = most.view(bits)
+        return found
+
+    def divisor(self, scale: ir.Int, tensor_scale: GlobalPointer) -> Any:
+        divisor = values_of(scale, self.rule.scales)
+        if self.source is F64:
+            divisor = divisor.to(f64)
+        if self.has_tensor_scale:
+            divisor *= tensor_scale.load(f32, align=4).to(type(divisor))
+        return divisor.to(working_type(self.source))
+
+    def codes(self, chunk: Chunk, values: list[Any], divisors: list[Any], key: u64) -> list[ir.Int]:
+        target = self.rule.elements
+        # A power of two has an exact reciprocal.
+        by_product = self.rule.scales is E8M0 and not self.has_tensor_scale
+        factors = [1 / divisor for divisor in divisors] if by_product else divisors
+        codes = []
+        for place, value in enumerate(values):
+            factor = factors[place % len(factors)]
+            quotient = value * factor if by_product else value / factor
+            if target.has_nan and not self.replace_nan:  # The GPU's arithmetic drops a NaN's sign.
+                quotient = select(value.is_nan(), value, quotient)
+            random = random_bits(self.rounding, key, chunk.position(place).view(i64), 1)
+            codes.append(codes_of(symmetric(quotient, target), target, self.rounding, True, random))
+        return codes
+
+
+@functools.cache
+def cast(casting: Casting, target_bits: int, walk: Walk) -> Kernel:
+    """Elements `first` to `count`. `refused` is set if one does not fit."""
+    source, target, rounding, saturate, replace_nan = casting
+
+    def cast(
+        values: GlobalPointer, result: GlobalPointer, refused: GlobalPointer, first: u64, count: u64,
+        key: u64, nan: f64,
+    ) -> None:  # fmt: skip
+        chunk = Chunk(walk, thread_number() + first // walk.width, u64(1), count)
+        with ir.when(chunk.exists):
+            codes, misfit = [], Bool(False)
+            for place, code in enumerate(chunk.load(values, stored_bits(source))):
+                value = values_of(code, source, rounded_again=target is not F64)
+                if replace_nan:
+                    value = select(value.is_nan(), nan, value.to(f64))
+                random = random_bits(rounding, key, chunk.position(place).view(i64), 1)
+                wrong = value.is_nan() if casting.refuses_nan else Bool(False)
+                if casting.refuses_overflow:
+                    wrong |= overflows(value, target, rounding, random)
+                misfit |= wrong if walk.whole else wrong & (chunk.position(place) < count)
+                codes.append(codes_of(value, target, rounding, saturate, random))
+            chunk.store(result, target_bits, codes)
+            with ir.when(misfit):
+                refused.store(u32(1), align=4)
+
+    return Kernel(cast)
+
+
+@functools.cache
+def repack(source_bits: int, target_bits: int, walk: Walk) -> Kernel:
+    mask = (1 << min(source_bits, target_bits)) - 1
+
+    def repack(source: GlobalPointer, target: GlobalPointer, rows: u64, columns: u64) -> None:
+        chunk = Chunk(walk, thread_number(), rows, columns)
+        with ir.when(chunk.exists):
+            chunk.store(target, target_bits, [code & mask for code in chunk.load(source, source_bits)])
+
+    return Kernel(repack)
+
+
+@functools.cache
+def dequantize(source: Format, scale: Format, tensor: Format | None, target: Format, walk: Walk) -> Kernel:
+    kind = working_type(target)
+
+    def dequantize(
+        codes: GlobalPointer, scales: GlobalPointer, tensor_scales: GlobalPointer, tensor_stride: u64,
+        result: GlobalPointer, rows: u64, columns: u64, height: u64, block_rows: u64, block_columns: u64,
+        matrix_stride: u64, row_stride: u64, column_stride: u64,
+    ) -> None:  # fmt: skip
+        chunk = Chunk(walk, thread_number(), rows, columns)
+        blocks = Blocks(height, block_rows, block_columns, matrix_stride, row_stride, column_stride)
+        with ir.when(chunk.exists):
+            values = [values_of(code, source).to(kind) for code in chunk.load(codes, source.bits)]
+            factors = [values_of(_item(scales, number, scale), scale) for number in blocks.numbers(chunk)]
+            if tensor:
+                shared = values_of(_item(tensor_scales, chunk.row // height * tensor_stride, tensor), tensor)
+                factors = [factor.to(f64) * shared.to(f64) for factor in factors]
+            products = [value * factors[place % len(factors)].to(kind) for place, value in enumerate(values)]
+            chunk.store(result, target.bits, [codes_of(product, target) for product in products])
+
+    return Kernel(dequantize)
+
+
+@functools.cache
+def quantize_runs(job: Quantizing, team: int, is_one_step: bool) -> Kernel:
+    """In one pass, for blocks that follow one another in memory. `team` threads share each."""
+    walk = Walk(QUANTIZE_WIDTH, whole=True, flat=True)
+    bits = ir.UNSIGNED[working_type(job.source).bits]
+
+    def quantize_runs(
+        values: GlobalPointer, codes: GlobalPointer, scales: GlobalPointer, tensor_scale: GlobalPointer,
+        count: u64, run: u64, key: u64, nan: f64,
+    ) -> None:  # fmt: skip
+        number, member = thread_number() // team, thread_number() % team
+        exists, number = number < count, number.min(count - 1)
+        per_run = u64(team) if is_one_step else run // walk.width
+
+        def read(place: u64) -> tuple[Chunk, list[Any]]:
+            chunk = Chunk(walk, number * per_run + place, u64(1), count * run)
+            return chunk, job.values(chunk, values, nan)
+
+        only = read(member) if is_one_step else None
+
+        @contextmanager
+        def steps() -> Iterator[tuple[Chunk, list[Any]]]:
+            if only:
+                yield only
+            else:
+                with ir.loop(per_run, start=member, step=team) as place:
+                    yield read(place.view(u64))
+
+        largest = Variable(bits(0))
+        with steps() as (_, found):
+            largest.value = largest.value.max(job.largest(found))
+        scale = _scale(
+            _team_largest(largest.value, team), job.rule, tensor_scale if job.has_tensor_scale else None
+        )
+        with ir.when(exists):
+            with ir.when(member == 0):
+                _set_item(scales, number, job.rule.scales, scale)
+            divisor = job.divisor(scale, tensor_scale)
+            with steps() as (chunk, found):
+                chunk.store(codes, job.rule.elements.bits, job.codes(chunk, found, [divisor], key))
+
+    return Kernel(quantize_runs)
+
+
+@functools.cache
+def find_largest(job: Quantizing, walk: Walk) -> Kernel:
+    """For blocks of any shape. `result` starts as zeros. A chunk must lie in one block."""
+    format = exact_format(job.source)
+
+    def find_largest(
+        values: GlobalPointer, result: GlobalPointer, nan: f64, rows: u64, columns: u64, height: u64,
+        block_rows: u64, block_columns: u64, matrix_stride: u64, row_stride: u64, column_stride: u64,
+    ) -> None:  # fmt: skip
+        chunk = Chunk(walk, thread_number(), rows, columns)
+        blocks = Blocks(height, block_rows, block_columns, matrix_stride, row_stride, column_stride)
+        (number,) = blocks.numbers(chunk)
+        largest, lane, handed_on = job.largest(job.values(chunk, values, nan)), _lane(), Bool(False)
+        # Neighbours in one block pass their result down a tree, and only its root goes to memory.
+        for bit in range(THREAD_BITS):
+            joins = (exchange(number.to(u32), bit) == number.to(u32)) & (lane & (1 << bit) - 1 == 0)
+            largest = select(joins, largest.max(_exchange(largest, bit)), largest)
+            handed_on |= joins & lane.bit(bit)
+        with ir.when(~handed_on), ir.when(largest > _item(result, number, format)):
+            (result + number * (format.bits // 8)).atomic("umax", largest)
+
+    return Kernel(find_largest)
+
+
+@functools.cache
+def choose_scales(format: Format, rule: ScaleRule, has_tensor_scale: bool, share: float) -> Kernel:
+    """From the results of `find_largest`, each divided by `share`."""
+
+    def choose_scales(
+        largest: GlobalPointer, scales: GlobalPointer, tensor_scale: GlobalPointer, count: u64
+    ) -> None:
+        number = thread_number()
+        with ir.when(number < count):
+            scale = _scale(
+                _item(largest, number, format), rule, tensor_scale if has_tensor_scale else None, share
+            )
+            _set_item(scales, number, rule.scales, scale)
+
+    return Kernel(choose_scales)
+
+
+@functools.cache
+def divide(job: Quantizing, walk: Walk) -> Kernel:
+    def divide(
+        values: GlobalPointer, codes: GlobalPointer, scales: GlobalPointer, tensor_scale: GlobalPointer,
+        key: u64, nan: f64, rows: u64, columns: u64, height: u64, block_rows: u64, block_columns: u64,
+        matrix_stride: u64, row_stride: u64, column_stride: u64,
+    ) -> None:  # fmt: skip
+        chunk = Chunk(walk, thread_number(), rows, columns)
+        blocks = Blocks(height, block_rows, block_columns, matrix_stride, row_stride, column_stride)
+        with ir.when(chunk.exists):
+            found = job.values(chunk, values, nan)
+            stored = [_item(scales, number, job.rule.scales) for number in blocks.numbers(chunk)]
+            divisors = [job.divisor(scale, tensor_scale) for scale in stored]
+            chunk.store(codes, job.rule.elements.bits, job.codes(chunk, found, divisors, key))
+
+    return Kernel(divide)
+
+
+def _scale(bits: ir.Int, rule: ScaleRule, tensor_scale: GlobalPointer | None, share: float = 1) -> ir.Int:
+    """The code of a block's scale, from the bits of its largest magnitude. NaN if none fits."""
+    largest = (bits.view(f32) if bits.bits == 32 else bits.view(f64)).to(f64)
+    scaled = largest / share
+    if tensor_scale is not None:
+        scaled /= tensor_scale.load(f32, align=4).to(f64)
+    wanted = rule.wanted(scaled)
+    code = rule.code(wanted)
+    return select((largest <= F32.max) & (wanted <= rule.limit), code, codes_of(f64(math.nan), rule.scales))
+
+
+def _item(array: GlobalPointer, number: u64, format: Format) -> ir.Int:
+    size = format.bits // 8
+    return (array + number * size).load(ir.UNSIGNED[format.bits], align=size)
+
+
+def _set_item(array: GlobalPointer, number: u64, format: Format, code: ir.Int) -> None:
+    size = format.bits // 8
+    (array + number * size).store(code.to(ir.UNSIGNED[format.bits]), align=size)
+
+
+def _lane() -> u32:
+    return special_register("tid.x") % WARP_SIZE
+
+
+def _exchange(value: ir.Int, bit: int) -> Any:
+    low = exchange(value.to(u32), bit)
+    return low if value.bits == 32 else exchange((value >> 32).to(u32), bit).to(u64) << 32 | low.to(u64)
+
+
+def _team_largest(largest: ir.Int, team: int) -> ir.Int:
+    """A team is a part of a warp, or a whole block of threads."""
+    for bit in range(min(team, WARP_SIZE).bit_length() - 1):
+        largest = largest.max(_exchange(largest, bit))
+    if team <= WARP_SIZE:
+        return largest
+    shared, size, warps = SharedPointer.dynamic(), largest.bits // 8, BLOCK_THREADS // WARP_SIZE
+    with ir.when(_lane() == 0):
+        (shared + special_register("tid.x") // WARP_SIZE * size).store(largest, align=size)
+    ir.call_void("llvm.nvvm.barrier.cta.sync.aligned.all", u32(0))
+    return _team_largest((shared + _lane() % warps * size).load(type(largest), align=size), warps)

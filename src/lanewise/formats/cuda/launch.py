@@ -1,0 +1,42 @@
+"""A kernel on `ir`, with one thread for each item of work."""
+
+import functools
+import operator
+import struct
+from collections.abc import Callable
+
+from lanewise import ir
+from lanewise.host.cuda import assemble_ptx, gpu
+from lanewise.host.nvrtc import CudaKernel
+from lanewise.host.ptx import NVIDIA, special_register
+from lanewise.ir import f64, u64
+
+BLOCK_THREADS = 256
+SHARED_BYTES = 64
+
+
+def thread_number() -> u64:
+    return special_register("ctaid.x").to(u64) * BLOCK_THREADS + special_register("tid.x").to(u64)
+
+
+class Kernel:
+    """Its parameters are pointers, u64 and f64."""
+
+    def __init__(self, code: Callable[..., None]) -> None:
+        module = ir.Module(NVIDIA)
+        self._name = f"lanewise_{code.__name__}"
+        attributes = f'"nvvm.maxntid"="{BLOCK_THREADS}"'
+        entry = module.define(code, self._name, prefix="ptx_kernel", attributes=attributes)
+        self._packers = [struct.Struct("d" if kind is f64 else "Q").pack for kind in entry.parameters]
+        self.ptx = ir.assembly(module, ir.Effort.MEDIUM)
+
+    @functools.cached_property
+    def _loaded(self) -> CudaKernel:
+        return CudaKernel(assemble_ptx(self.ptx, gpu().architecture), self._name, SHARED_BYTES)
+
+    def launch(self, threads: int, stream: int, *arguments: float) -> None:
+        """Threads past the last item run too, up to a whole block."""
+        if threads:
+            gpu().enter()
+            parameters = list(map(operator.call, self._packers, arguments))
+            self._loaded.launch(-(-threads // BLOCK_THREADS), BLOCK_THREADS, stream, parameters)
