@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lanewise import matrix as matrix
+    from lanewise import tile as tile
     from lanewise.formats.casting import cast as cast
     from lanewise.formats.codes import classify as classify
     from lanewise.formats.codes import decode_table as decode_table
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from lanewise.formats.quantization import to_fnuz as to_fnuz
     from lanewise.formats.quantization import to_ocp as to_ocp
     from lanewise.formats.quantized import Quantized as Quantized
+    from lanewise.gemm.linear import Linear as Linear
+    from lanewise.gemm.matmul.api import matmul as matmul
     from lanewise.runtime.device import Device as Device
     from lanewise.targets import finfo as finfo
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "errors": "errors",
     "matrix": "matrix",
+    "tile": "tile",
     "Quantized": "formats.quantized",
     "cast": "formats.casting",
     "classify": "formats.codes",
@@ -37,11 +41,14 @@ _MODULES = {
     "to_fnuz": "formats.quantization",
     "to_ocp": "formats.quantization",
     "unpack": "formats.codes",
+    "Linear": "gemm.linear",
+    "matmul": "gemm.matmul.api",
     "Device": "runtime.device",
 }
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_MODULES)
+    # Whatever visits every name must work without PyTorch.
+    __all__ = sorted(_MODULES.keys() - {"Linear"})
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -22,6 +22,8 @@ class Algorithm(Protocol):
     def split_k(self) -> int:
         """The most parts that K is cut into. Their sums meet in the workspace."""
 
+    def __hash__(self) -> int: ...
+
     def supports(self, problem: Problem) -> bool: ...
 
     def workspace_bytes(self, problem: Problem) -> int:

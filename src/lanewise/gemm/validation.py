@@ -22,7 +22,7 @@ OUTPUTS = (F64, *_FLOATS, I32, I8)
 """The formats of D and of everything in the epilogue."""
 _SCALES = (*_FLOATS, E8M0, rows.UE5M3)
 _NARROWED = (XF32, F16, BF16, *_FP8)
-_GRADIENTS = (Activation.RELU, Activation.GELU)
+GRADIENTS = (Activation.RELU, Activation.GELU)
 
 
 def check(problem: Problem) -> None:
@@ -40,7 +40,7 @@ def check(problem: Problem) -> None:
     for name, layout in (("D", problem.d), *_epilogue_layouts(problem.epilogue)):
         _check_format(name, layout.format, OUTPUTS)
         _check_strides(name, layout, shape)
-    _check_distinct("D", problem.d, (1, problem.m, problem.n) if problem.indirect else shape)
+    check_distinct("D", problem.d[1:], (1, problem.m, problem.n) if problem.indirect else shape)
     _check_epilogue(problem.epilogue, shape)
 
 
@@ -127,7 +127,7 @@ def _check_operand(name: str, operand: Operand, problem: Problem, height: int) -
 
 
 def _check_epilogue(epilogue: Epilogue, shape: tuple[int, int, int]) -> None:
-    if epilogue.gradient and epilogue.activation not in _GRADIENTS:
+    if epilogue.gradient and epilogue.activation not in GRADIENTS:
         raise UnsupportedError(
             f"Only relu and gelu have a gradient. The activation is {epilogue.activation.value}."
         )
@@ -136,7 +136,7 @@ def _check_epilogue(epilogue: Epilogue, shape: tuple[int, int, int]) -> None:
     if epilogue.bias_gradient and epilogue.bias is None:
         raise UsageError("A bias gradient needs a bias to be written to.")
     if epilogue.aux and not epilogue.gradient:
-        _check_distinct("aux", epilogue.aux, shape)
+        check_distinct("aux", epilogue.aux[1:], shape)
     for name, layout in (("beta", epilogue.beta), ("amax", epilogue.amax)):
         if layout and any(stride and extent > 1 for stride, extent in zip(layout[1:], shape, strict=True)):
             raise UsageError(f"{name} is one number, and its layout has several.")
@@ -168,12 +168,12 @@ def _check_strides(name: str, layout: Layout, shape: tuple[int, int, int]) -> No
         raise UsageError(f"{name}'s strides reach past any address.")
 
 
-def _check_distinct(name: str, layout: Layout, shape: tuple[int, int, int]) -> None:
+def check_distinct(name: str, strides: tuple[int, ...], shape: tuple[int, ...]) -> None:
     """Each axis must step over all the shorter ones, so that no two results share a place."""
     if 0 in shape:
         return
     reach = 0
-    for stride, extent in sorted(zip(layout[1:], shape, strict=True)):
+    for stride, extent in sorted(zip(strides, shape, strict=True)):
         if extent > 1 and stride <= reach:
             raise UsageError(f"{name}'s strides make its rows, columns or batches overlap.")
         reach += stride * (extent - 1)

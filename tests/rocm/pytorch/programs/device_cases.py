@@ -294,6 +294,10 @@ def test_lanewises_own_functions_take_the_tensors(x):
     source = "__global__ void negate(float* x) { x[threadIdx.x] *= -1; }"
     lw.Device().compile(source)["negate"][1, 6](x)
     assert lw.cast(x, "f16").tolist() == [[0, -1, -2], [-3, -4, -5]]
+    assert lw.cast(x, "f16").device == lw.quantize(x, "mxfp4").dequantize().device == FIRST
+    assert torch.equal(lw.matmul(x, x.T), x @ x.T)
+    layer = lw.Linear.from_linear(nn.Linear(3, 2), "mxfp8", activations="mxfp8").cuda()
+    assert torch.allclose(layer(x), x @ layer.weight.dequantize().T + layer.bias)
 
 
 def test_what_is_absent_raises_and_is_documented(x):

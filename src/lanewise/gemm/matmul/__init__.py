@@ -1,0 +1,1 @@
+"""`lw.matmul`: the caller's arrays as a GEMM problem."""
