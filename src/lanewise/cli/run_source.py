@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from lanewise.compiler.program import build_program_with_log
-from lanewise.rocm import hip
+from lanewise.rocm import hip, includes
 from lanewise.rocm.abi.native import load_bytes
 from lanewise.rocm.hip.api import system
 from lanewise.runtime.process import LIBC
@@ -23,13 +23,17 @@ _LINE_BUFFERED = 1
 
 def run_source(path: Path, words: Sequence[str], options: Sequence[str], settings: Settings) -> NoReturn:
     system()  # An engine that cannot start should say so before a long build.
-    built = build_program_with_log(path, settings.target, [*LINE_OPTIONS, *options])
+    built = build_program_with_log(path, settings.target, [*LINE_OPTIONS, *options, *includes.FLAGS])
     print(built.log, end="", file=sys.stderr, flush=True)
     hip.LIBRARY.load()
     if b"hiprtc" in built.data:
         from lanewise.rocm import hiprtc
 
         hiprtc.LIBRARY.load()
+    if b"hipblaslt" in built.data.lower():
+        from lanewise.rocm import hipblaslt
+
+        hipblaslt.LIBRARY.load()
 
     # Ctrl-C and a closed pipe act as in any C program, and what it has printed is not lost to them.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

@@ -24,13 +24,14 @@ def build_library(
     def build() -> bytes:
         with zig.scratch_folder() as scratch:
             for name, text in sources.items():
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).write_text(text, encoding="utf-8", errors="surrogateescape")
             objects = {
                 name: scratch / f"{name}.o" for name in sources if name.endswith((".c", ".ll", ".s", ".S"))
             }
             for name, output in objects.items():
                 zig.clang(
-                    *("-O2", "-fPIC", "-Qunused-arguments", "-Wno-override-module", *options),
+                    *("-O2", "-fPIC", "-Qunused-arguments", "-Wno-override-module", f"-I{scratch}", *options),
                     *(
                         f"-isystem{headers.INCLUDE_DIRECTORY}",
                         *headers.bundled_flags(host.MACHINE, cxx=False),

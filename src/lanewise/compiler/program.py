@@ -14,7 +14,7 @@ from lanewise.errors import CompileError, UsageError
 from lanewise.isa.bundle import write_bundle
 from lanewise.targets import Target
 
-_RUNTIME_SYMBOL = re.compile(r"(__)?hip(rtc|blas)?[A-Z]\w*")
+_RUNTIME_SYMBOL = re.compile(r"(__)?hip(rtc|blas|blaslt)?[A-Z]\w*")
 # The process that loads the program has many names already, and the program's own must win.
 _OWN_SYMBOLS_FIRST = "-Bsymbolic"
 

@@ -1,4 +1,4 @@
-"""libamdhip64 and libhiprtc as files, under ROCm 7's names."""
+"""libamdhip64, libhiprtc and libhipblaslt as files, under ROCm 7's names."""
 
 import os
 import sys
@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lanewise import cache
 from lanewise.compiler import headers
-from lanewise.rocm import hip, hiprtc
+from lanewise.rocm import hip, hipblaslt, hiprtc
 
-LIBRARIES = (hip.LIBRARY, hiprtc.LIBRARY)
+LIBRARIES = (hip.LIBRARY, hiprtc.LIBRARY, hipblaslt.LIBRARY)
 _PYTHON_DESCRIPTION = "lanewise-python"
 
 

@@ -11,11 +11,20 @@ from lanewise import cache
 from lanewise.compiler.headers import INCLUDE_DIRECTORY
 from lanewise.errors import UsageError
 from lanewise.rocm import tools
+from lanewise.rocm.includes import HIPBLASLT_INCLUDE_DIRECTORY
 from lanewise.rocm.tools.machine import HIP_VERSION
 
 _CMAKE_PACKAGES = Path(tools.__file__).parent / "cmake"
 # The headers are linked, not copied: `#pragma once` would take a copy for another file.
-_LINKS = {"include": str(INCLUDE_DIRECTORY), "lib/llvm/bin": "../../bin", "llvm": "lib/llvm"}
+_LINKS = {
+    **{
+        f"include/{folder.name}": str(folder)
+        for parent in (INCLUDE_DIRECTORY, HIPBLASLT_INCLUDE_DIRECTORY)
+        for folder in sorted(parent.iterdir())
+    },
+    "lib/llvm/bin": "../../bin",
+    "llvm": "lib/llvm",
+}
 
 
 def root() -> Path:

@@ -1,5 +1,6 @@
 """Decide in native code whether a kernel may touch an address that it has not touched before."""
 
+import ctypes
 import errno
 import mmap
 import platform
@@ -55,6 +56,14 @@ def define_admit(module: ir.Module) -> None:
         return i64(-1)
 
     module.define(admit)
+
+
+def is_writable(address: int) -> bool:
+    """The probe of `_refuse_unless_accessible`, for Python."""
+    own_word, operation = ctypes.c_uint32(), _FUTEX_WAKE_OP | _FUTEX_PRIVATE
+    arguments = (ctypes.addressof(own_word), operation, 0, 0, address & -mmap.PAGESIZE, _OR_WITH_ZERO)
+    words = map(ctypes.c_ulong, (_FUTEX_SYSCALL[platform.machine()], *arguments))
+    return bool(ctypes.pythonapi.syscall(*words) >= 0)
 
 
 def _row_at_or_below(rows: Pointer, count: u64, address: u64) -> Row:

@@ -1,7 +1,7 @@
 """The functions of one C library. Each is declared once, above a body that knows nothing of status codes."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -56,6 +56,8 @@ class Api:
         self.entries: dict[str, Entry] = {}
         self.converters: dict[str, Converter] = {}
         self.with_per_thread_stream: Callable[[Callable[[], Any]], Any] | None = None
+        self.on_call: Callable[[str, Iterable[tuple[str, Any]]], None] | None = None
+        """Gets each function that C calls, and its inputs by name."""
         self._statuses = statuses
 
     def __call__(

@@ -50,6 +50,7 @@ def _caller(api: Api, entry: Entry) -> Callable[[bytes], int]:
     required = [(places[output.name], output.name) for output in outputs if not output.is_optional]
     allocated = [places[output.name] for output in outputs if output.type in _ADDRESS_TYPES]
     returns_status = signature.result == api.status_type
+    on_call, input_names = api.on_call, [parameter.name for parameter in inputs]
     encode_result = _word_encoder(api, signature.result)
 
     def call(data: bytes) -> int:
@@ -57,7 +58,10 @@ def _caller(api: Api, entry: Entry) -> Callable[[bytes], int]:
             words = unpack(data)
             for place, name in required:
                 _check_pointer(words[place], name)
-            result = body(*[read(words) for read in readers])
+            arguments = [read(words) for read in readers]
+            if on_call:
+                on_call(signature.name, zip(input_names, arguments, strict=True))
+            result = body(*arguments)
             if writers:
                 for write, value in zip(writers, result if len(writers) > 1 else (result,), strict=True):
                     write(words, value)
@@ -85,7 +89,9 @@ def _store_null(address: int) -> None:
 def _word_codes(parameter: Parameter) -> str:
     if parameter.c_type == "dim3":
         return "QQQ"
-    return "q" if types.ctype(parameter.c_type) is ctypes.c_int else "Q"
+    if parameter.c_type in types.REALS:
+        return "d"
+    return "q" if types.ctype(parameter.c_type) in (ctypes.c_int, ctypes.c_int64) else "Q"
 
 
 def _check_pointer(address: int, name: str) -> None:
@@ -162,7 +168,7 @@ def _read_struct(name: str, kind: Any, address: int) -> Any:
 
 def _writer(api: Api, parameter: Parameter, places: dict[str, int]) -> Callable[[Words, Any], None]:
     place = places[parameter.name]
-    encode = _word_encoder(api, parameter.type)
+    encode, is_real = _word_encoder(api, parameter.type), parameter.type in types.REALS
 
     def write(words: Words, value: Any) -> None:
         if parameter.length:
@@ -172,7 +178,7 @@ def _writer(api: Api, parameter: Parameter, places: dict[str, int]) -> Callable[
         elif parameter.length is not None or types.is_struct(parameter.type):
             data = bytes(value)
         else:
-            data = bytes(types.ctype(parameter.type)(value if parameter.type == "float" else encode(value)))
+            data = bytes(types.ctype(parameter.type)(value if is_real else encode(value)))
         if address := words[place]:
             MEMORY[address : address + len(data)] = data
 
@@ -182,6 +188,8 @@ def _writer(api: Api, parameter: Parameter, places: dict[str, int]) -> Callable[
 def _word_encoder(api: Api, type_name: str) -> Callable[[Any], int]:
     if type_name in api.converters:
         return api.converters[type_name].write
+    if type_name == "double":
+        return lambda value: int.from_bytes(struct.pack("<d", value), "little")
     return _lasting_text if type_name == TEXT else int
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import inspect
+import numbers
 import operator
 import os
 from collections.abc import Callable, Sequence
@@ -94,7 +95,13 @@ def _single(api: Api, parameter: Parameter, value: Any) -> Any:
     if type_name == "dim3":
         sizes = value if isinstance(value, Sequence) else (value,)
         return (*(_number(name, "unsigned", size) for size in sizes), *(1,) * (3 - len(sizes)))
+    if type_name in types.REALS:
+        if not isinstance(value, numbers.Real):
+            raise UsageError(f"`{name}` must be a number, not {type(value).__name__}.")
+        return float(value)
     if types.is_struct(pointee):
+        if value is None and parameter.is_optional:
+            return None
         kind = types.ctype(pointee)
         if not isinstance(value, kind | tuple):
             raise UsageError(f"`{name}` must be a {pointee}, not {type(value).__name__}.")

@@ -11,6 +11,11 @@ typedef struct {
   void* callable;
 } Function;
 
+typedef union {
+  uint64_t bits;
+  double real;
+} Word;
+
 // The Python module that declares this library's functions.
 extern const char python_module[] __attribute__((visibility("hidden")));
 

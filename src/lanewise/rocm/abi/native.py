@@ -14,6 +14,7 @@ from lanewise.rocm.abi import types
 from lanewise.rocm.abi.api import Api
 from lanewise.rocm.abi.from_c import PER_THREAD_SUFFIX, TEXT
 from lanewise.rocm.abi.signature import Parameter, Signature
+from lanewise.rocm.includes import HIPBLASLT_INCLUDE_DIRECTORY
 
 _LOADER = (Path(__file__).with_name("loader.c"), Path(__file__).with_name("loader.h"))
 # Python keeps pointers into the library, and the library's own calls must not reach another copy of it.
@@ -31,6 +32,8 @@ class Library:
     """Of the symbols, such as `hip_4.2`, if they have versions."""
     extra_sources: tuple[Path, ...] = ()
     options: tuple[str, ...] = ()
+    extra_headers: tuple[str, ...] = ()
+    """Those of hipBLASLt's that `header` needs, by the names that include them."""
 
     def symbols(self) -> Iterator[tuple[Signature, str | None, bool]]:
         """Each export, its version, and whether its body is in Python."""
@@ -44,6 +47,8 @@ class Library:
         lines.append(f'const char python_module[] = "{self.api.module}";')
         lines += [self._stub(signature) for signature, _, in_python in self.symbols() if in_python]
         files = {file.name: file.read_text("utf-8") for file in (*_LOADER, *self.extra_sources)}
+        for name in self.extra_headers:
+            files[name] = (HIPBLASLT_INCLUDE_DIRECTORY / name).read_text("utf-8")
         return {**files, "exports.c": "\n".join(lines) + "\n"}
 
     def version_script(self) -> str:
@@ -80,15 +85,20 @@ class Library:
         if signature.result == TEXT:
             failure = '(uint64_t)"lanewise cannot reach Python"'
         finish = "(void)" if signature.result == "void" else f"return ({signature.result})"
+        call = f"call_python(&entry, (uint64_t[]){{{', '.join(words) or 0}}}, {len(words)})"
+        if signature.result == "double":
+            call = f"(Word){{.bits = {call}}}.real"
         return (
             f'{signature.in_c()} {{ static Function entry = {{"{signature.name}", {failure}}}; '
-            f"{finish}call_python(&entry, (uint64_t[]){{{', '.join(words) or 0}}}, {len(words)}); }}"
+            f"{finish}{call}; }}"
         )
 
 
 def _words(parameter: Parameter) -> list[str]:
     if parameter.c_type == "dim3":
         return [f"{parameter.name}.{axis}" for axis in "xyz"]
+    if parameter.c_type in types.REALS:
+        return [f"(Word){{.real = {parameter.name}}}.bits"]
     return [f"(uint64_t){'&' * types.is_struct(parameter.c_type)}{parameter.name}"]
 
 

@@ -7,10 +7,17 @@ from enum import IntEnum
 from typing import Any
 
 from lanewise.compiler.headers import INCLUDE_DIRECTORY
+from lanewise.rocm.includes import HIPBLASLT_INCLUDE_DIRECTORY
 
-_HEADERS = ("api_errors.h", "api_*_types.h", "jit_types.h", "rtc_types.h")
+_HEADERS = {
+    INCLUDE_DIRECTORY / "hip/detail": ("api_errors.h", "api_*_types.h", "jit_types.h", "rtc_types.h"),
+    INCLUDE_DIRECTORY / "hip": ("library_types.h",),
+    HIPBLASLT_INCLUDE_DIRECTORY: ("hipblas-common/*.h", "hipblaslt/detail/api_*.h"),
+}
 POINTER = ctypes.c_size_t
 """Pointers and handles are plain numbers in Python, with null as zero."""
+REALS = ("float", "double")
+"""These cross between C and Python as the bits of a double."""
 SCALARS: dict[str, Any] = {
     "char": ctypes.c_char,
     "unsigned char": ctypes.c_uint8,
@@ -22,13 +29,21 @@ SCALARS: dict[str, Any] = {
     "unsigned long long": ctypes.c_uint64,
     "size_t": ctypes.c_size_t,
     "float": ctypes.c_float,
+    "double": ctypes.c_double,
+    "bool": ctypes.c_bool,
+    "uint8_t": ctypes.c_uint8,
+    "int32_t": ctypes.c_int32,
+    "int64_t": ctypes.c_int64,
 }
 
 
 @functools.cache
 def _text() -> str:
     files = (
-        file for pattern in _HEADERS for file in sorted((INCLUDE_DIRECTORY / "hip/detail").glob(pattern))
+        file
+        for folder, patterns in _HEADERS.items()
+        for pattern in patterns
+        for file in sorted(folder.glob(pattern))
     )
     return re.sub(r"(?s)#ifdef __cplusplus.*?#endif", "", "".join(file.read_text("utf-8") for file in files))
 

@@ -1,12 +1,21 @@
 """What all of hipBLASLt's functions share: their statuses, and how a failure is reported."""
 
+import functools
+import threading
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
 from lanewise import errors
-from lanewise.errors import LanewiseError
+from lanewise.errors import LanewiseError, StatusError
 from lanewise.rocm.abi.api import Api, Converter
+from lanewise.rocm.abi.native import Library
 from lanewise.rocm.hip.api import stream_handles, stream_of
-from lanewise.rocm.hipblaslt.enums import Status
+from lanewise.rocm.hipblaslt import logs
+from lanewise.rocm.hipblaslt.enums import LogLayer, Status
 from lanewise.runtime.system import complain
 
+VERSION = (1, 4, 1)
+_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
 _STATUSES = {
     errors.CaptureError: Status.EXECUTION_FAILED,
     errors.UsageError: Status.INVALID_VALUE,
@@ -18,15 +27,58 @@ _STATUSES = {
 }
 
 
-def _report(function: str, error: Exception, status: int) -> None:
+class _Thread(threading.local):
+    last_message = ""
+    last_logged: Exception | None = None
+
+
+_thread = _Thread()
+
+
+def report(function: str, error: Exception, status: int) -> None:
+    """A C caller gets only the status, so the reason goes to stderr."""
     text = str(error) if isinstance(error, LanewiseError) else repr(error)
-    complain(f"{function}: {Status(status).c_name}: {text}")
+    _log(function, error, text)
+    message = f"{function}: {Status(status).c_name}: {text}"
+    if message != _thread.last_message:
+        complain(message)
+    _thread.last_message = message
+
+
+def _log(function: str, error: Exception, text: str) -> None:
+    if error is not _thread.last_logged:
+        logs.write(LogLayer.ERROR, function, text)
 
 
 c_api = Api(
     "lanewise.rocm.hipblaslt",
     Status.c_type,
     {kind: status.c_name for kind, status in _STATUSES.items()},
-    _report,
+    report,
 )
 c_api.converters["hipStream_t"] = Converter(stream_of, stream_handles.handle_of)
+c_api.on_call = logs.write_call
+_TYPES = "hipblaslt/detail/api_types.h"
+LIBRARY = Library(
+    c_api,
+    f"libhipblaslt.so.{VERSION[0]}",
+    _TYPES,
+    Status.NOT_INITIALIZED.c_name,
+    extra_headers=(_TYPES, "hipblaslt/detail/api_enums.h", "hipblas-common/hipblas-common.h"),
+)
+
+
+def with_status(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For the methods that Python programs call. A failure is a StatusError, with what C would get."""
+
+    @functools.wraps(function)
+    def call(*positional: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*positional, **named)
+        except LanewiseError as error:
+            _log(function.__qualname__, error, str(error))
+            failure = StatusError(Status(c_api.status_of(error)), str(error))
+            _thread.last_logged = failure
+            raise failure from None
+
+    return call

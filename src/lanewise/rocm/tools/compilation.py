@@ -14,11 +14,14 @@ from lanewise.compiler import bitcode, device_math, host, passes, zig
 from lanewise.compiler.passes import TargetId
 from lanewise.errors import UsageError
 from lanewise.isa import bundle
+from lanewise.rocm import includes
 from lanewise.rocm.tools.command_line import Command, Input, Stage
 from lanewise.runtime.settings import line_options
 
 _DEVICE_DIRECTIVE = re.compile(rb"(?m)^\s*(\.amdgcn_target|\.amdhsa_kernel|target triple = \"amdgcn)")
 _TEXT_STAGES = (Stage.PREPROCESS, Stage.ASSEMBLY)
+# Found through -I$ROCM_PATH/include, our headers would otherwise be held to the user's warnings.
+_LIBRARY_HEADERS = (*includes.FLAGS, "--system-header-prefix=hip/", "--system-header-prefix=hipblaslt/")
 
 
 def is_device_code(command: Command, source: Input) -> bool:
@@ -108,6 +111,7 @@ class Compilation:
         kept = [word for word in arguments if cxx or not re.match(r"--?std=(c|gnu)\+\+", word)]
         return self._clang(
             *kept,
+            *_LIBRARY_HEADERS,
             *host.header_flags(arguments, cxx=cxx),
             *self._dependency_flags(),
             *self._stage_flags(),
@@ -126,7 +130,7 @@ class Compilation:
 
     def _hip_arguments(self) -> list[str]:
         arguments = self.command.arguments
-        return [self._unit_flag(), *arguments, *host.header_flags(arguments)]
+        return [self._unit_flag(), *arguments, *_LIBRARY_HEADERS, *host.header_flags(arguments)]
 
     def _unit_flag(self) -> str:
         """The id tells this file's static device symbols, and its bundle, from those of every other."""

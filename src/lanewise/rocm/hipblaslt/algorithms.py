@@ -1,0 +1,89 @@
+"""Algorithms as callers hold them, and the choice of one."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from lanewise.errors import UnsupportedError, UsageError
+from lanewise.gemm import choice, tuning, validation
+from lanewise.gemm.algorithm import Algorithm
+from lanewise.gemm.problem import Problem
+from lanewise.rocm.hip.api import system
+from lanewise.rocm.hipblaslt import logs, pointers
+
+
+class Algo(NamedTuple):
+    index: int  # type: ignore[assignment]
+    """The solution index, which stands for the algorithm wherever one is taken."""
+    name: str
+    workspace_size: int = 0
+    """What it needs for the problem that it was found for."""
+
+
+def _engine() -> str:
+    return system().settings.engine
+
+
+def _override_file() -> str | None:
+    return logs.variable("TUNING_OVERRIDE_FILE") or None
+
+
+def described(algorithm: Algorithm, problems: Iterable[Problem] = ()) -> Algo:
+    """Several problems run one after another, and share the workspace."""
+    return Algo(algorithm.index, algorithm.name, max(map(algorithm.workspace_bytes, problems), default=0))
+
+
+def every() -> tuple[Algorithm, ...]:
+    return choice.all_algorithms(_engine())
+
+
+def find(algo: Algo | int) -> Algorithm:
+    index = algo.index if isinstance(algo, Algo) else pointers.whole_number("The algorithm's index", algo)
+    return choice.algorithm_at(_engine(), index)
+
+
+def ranked(problems: Sequence[Problem], max_workspace_bytes: int | None) -> list[Algorithm]:
+    """Those that solve every problem, in the order that is best for the largest."""
+    for problem in problems:
+        validation.check(problem)
+    largest = max(problems, key=lambda problem: problem.batch * problem.m * problem.n * problem.k)
+    return [
+        algorithm
+        for algorithm in choice.ranked(largest, _engine(), max_workspace_bytes, _override_file())
+        if all(problem is largest or fits(algorithm, problem, max_workspace_bytes) for problem in problems)
+    ]
+
+
+def heuristic(problems: Sequence[Problem], max_workspace_bytes: int, count: int) -> list[Algo]:
+    if pointers.whole_number("The count", count) < 1:
+        raise UsageError(f"{count} algorithms were asked for. Ask for at least 1.")
+    return [described(algorithm, problems) for algorithm in ranked(problems, max_workspace_bytes)[:count]]
+
+
+def fits(algorithm: Algorithm, problem: Problem, max_workspace_bytes: int | None) -> bool:
+    return algorithm.supports(problem) and (
+        max_workspace_bytes is None or algorithm.workspace_bytes(problem) <= max_workspace_bytes
+    )
+
+
+def checked(algo: Algo | int, problems: Sequence[Problem], split_k: int = 0) -> Algorithm:
+    """Raises unless it solves every problem. A `split_k` above 1 asks for K in that many parts or fewer."""
+    algorithm = find(algo)
+    for problem in problems:
+        validation.check(problem)
+        if not algorithm.supports(problem):
+            raise UsageError(
+                f"The algorithm {algorithm.name} does not solve this problem. Ask the heuristic."
+            )
+    if split_k and not min(split_k, 2) <= algorithm.split_k <= split_k:
+        raise UsageError(f"splitK is {split_k}, and {algorithm.name} cuts K into {algorithm.split_k}.")
+    return algorithm
+
+
+def best(problem: Problem, max_workspace_bytes: int) -> Algorithm:
+    for algorithm in ranked([problem], max_workspace_bytes):
+        return algorithm
+    raise UnsupportedError(f"No algorithm solves this problem in a workspace of {max_workspace_bytes} bytes.")
+
+
+def is_tuned(problem: Problem) -> bool:
+    return any(tuning.winner(problem, _engine(), file) for file in (None, _override_file()))

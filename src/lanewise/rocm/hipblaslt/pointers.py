@@ -1,0 +1,124 @@
+"""What Python programs pass as a pointer, and the memory that a call will touch."""
+
+import ctypes
+import operator
+from typing import Any, NamedTuple
+
+from lanewise.engines.cpu.reach import is_writable
+from lanewise.errors import UsageError
+from lanewise.formats.rows import FORMATS, Format
+from lanewise.gemm.problem import Layout
+from lanewise.host.arrays import buffer_of
+from lanewise.rocm.hip.api import system
+from lanewise.runtime.memory import DeviceArray
+from lanewise.runtime.process import Bounded
+
+Pointer = Any
+"""An address, None, or a dense array of numpy, PyTorch or a `Device`."""
+_BY_DTYPE_NAME = {row.dtype_name: row for row in FORMATS}
+
+
+class ArrayAddress(Bounded):
+    writable = True
+    device = "cpu"
+    format: Format | None = None
+
+
+def address(name: str, value: Pointer) -> int:
+    if value is None or isinstance(value, int):
+        if not 0 <= (value or 0) < 1 << 64:
+            raise UsageError(f"{name} is {value}, which is no address.")
+        return value or 0
+    if isinstance(value, ctypes.c_void_p):
+        return value.value or 0
+    if isinstance(value, DeviceArray):
+        found = ArrayAddress(value.address, value.nbytes, value)
+    elif (
+        not getattr(value, "ndim", 1) and hasattr(type(value), "__int__") and not hasattr(value, "__dlpack__")
+    ):
+        return address(name, whole_number(name, value))  # A numpy scalar.
+    elif (buffer := buffer_of(value)) is None:
+        raise UsageError(f"{name} must be an array or an address, not {type(value).__name__}.")
+    elif buffer.start != buffer.address or not (buffer.contiguous or buffer.nbytes == value.nbytes):
+        raise UsageError(
+            f"{name} has gaps or runs backwards. Pass a dense array, and put the rest in its layout."
+        )
+    else:
+        found = ArrayAddress(buffer.address, buffer.nbytes, value)
+        found.writable, found.device = buffer.writable, buffer.device
+    found.format = _BY_DTYPE_NAME.get(str(getattr(value, "dtype", "")).removeprefix("torch."))
+    return found
+
+
+def whole_number(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise UsageError(f"{name} must be an integer, not {value!r}.") from None
+
+
+class Span(NamedTuple):
+    """The bytes from an operand's first element to its last."""
+
+    name: str
+    address: int
+    size: int
+    format: Format | None = None
+    is_written: bool = False
+    has_gaps: bool = False
+
+    @classmethod
+    def of(
+        cls, name: str, address: int, layout: Layout, shape: tuple[int, ...], is_written: bool = False
+    ) -> "Span":
+        bits = count = 0 if 0 in shape else layout.format.bits
+        for stride, extent in zip(layout[1:], shape, strict=False):
+            if stride and count:
+                bits, count = bits + stride * (extent - 1), count * extent
+        return cls(name, address, -(-bits // 8), layout.format, is_written, bits != count)
+
+    def check(self) -> bool:
+        """Raise unless the engine may use all of it. Returns whether it needs a copy on the GPU."""
+        name, address, size, element, is_written, _ = self
+        if not size:
+            return False
+        if not address:
+            raise UsageError(f"{name} is null, and this call needs it.")
+        if element and address % max(element.bits // 8, 1):
+            raise UsageError(f"{name}, at {address:#x}, is not aligned for elements of {element}.")
+        if isinstance(address, ArrayAddress):
+            self._check_array(address)
+        is_allocated = system().engine.allocations.find(address) is not None
+        system().heap.check(address, size, f"memory of {name}")
+        if is_allocated:
+            return False
+        on_host = getattr(address, "device", "cpu") == "cpu"
+        if system().shares_host_memory:
+            if not on_host:
+                raise UsageError(f"{name} is on the GPU, and the engine is cpu. Set LANEWISE_ENGINE=cuda.")
+            if is_written and not (is_writable(address) and is_writable(address + size - 1)):
+                raise UsageError(f"{name} is in read-only memory.")
+            return False
+        if not isinstance(address, Bounded):
+            raise UsageError(f"{name} is ordinary host memory, which the GPU cannot reach. Use hipMalloc.")
+        return on_host
+
+    def _check_array(self, array: ArrayAddress) -> None:
+        if self.is_written and not array.writable:
+            raise UsageError(f"{self.name} is read-only.")
+        if self.size > array.size:
+            raise UsageError(f"{self.name} has {array.size} bytes, and {self.size} are needed.")
+        held, wanted = array.format, self.format
+        if held is None or wanted is None:
+            return
+        # Unsigned integers stand for any format's codes, and bytes for packed ones too.
+        are_codes = held.is_integer and not held.signed and held.bits in (8, wanted.bits)
+        if not are_codes and (held is not wanted or wanted.bits < 8):
+            packed = " packed into bytes" * (wanted.bits < 8)
+            raise UsageError(f"{self.name} is an array of {held}, and must be of {wanted}{packed}.")
+
+    def overlaps(self, other: "Span") -> bool:
+        """For certain. Blocks of one matrix may lie in each other's gaps."""
+        if self.has_gaps or other.has_gaps:
+            return self.address == other.address and self.size > 0 < other.size
+        return max(self.address, other.address) < min(self.address + self.size, other.address + other.size)

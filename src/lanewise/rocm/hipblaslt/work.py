@@ -1,0 +1,83 @@
+"""Queues a native kernel on a HIP stream, once the memory that it will touch is known to be there."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lanewise.errors import UsageError
+from lanewise.host.arrays import address_of
+from lanewise.rocm.hip.api import stream_of, system
+from lanewise.rocm.hipblaslt.pointers import ArrayAddress, Span, whole_number
+from lanewise.runtime.memory import Owned
+from lanewise.runtime.process import Bounded
+from lanewise.runtime.streams import Stream
+
+Moves = dict[int, int]
+"""For host arrays on the cuda engine, the address of each one's copy."""
+Kernel = Callable[[int, Moves], None]
+"""It gets the CUDA stream to queue its work on, or 0 on the CPU."""
+Then = Callable[[Moves], None]
+"""What follows once the kernel's results are there."""
+
+
+def as_stream(stream: Stream | int | None) -> Stream:
+    return stream if isinstance(stream, Stream) else stream_of(whole_number("The stream", stream or 0))
+
+
+def submit(stream: Stream, spans: Sequence[Span], kernel: Kernel, then: Then = lambda _: None) -> None:
+    """Where a span is a Python array, the results are there on return, unless the stream is captured."""
+    to_copy = check(spans)
+    if stream.branch is not None:
+        stream.submit(lambda: perform(spans, check(spans), kernel, then))  # A graph may outlive the memory.
+    elif any(isinstance(span.address, Bounded) for span in spans):
+        stream.run(lambda: perform(spans, to_copy, kernel, then))
+    else:
+        stream.submit(lambda: perform(spans, to_copy, kernel, then))
+
+
+def in_order(stream: Stream, work: Callable[[], None]) -> None:
+    """For work that finds its operands in device memory. Doing it now lets the caller learn of a bad one."""
+    (stream.run if stream.branch is None else stream.submit)(work)
+
+
+def check(spans: Sequence[Span]) -> list[Span]:
+    """Returns those that need a copy on the GPU."""
+    return [span for span in spans if span.check()]
+
+
+def refuse_overlap(output: Span, others: Sequence[Span]) -> None:
+    for other in others:
+        if other is not output and output.overlaps(other):
+            raise UsageError(f"{output.name} overlaps {other.name}.")
+
+
+def perform(spans: Sequence[Span], to_copy: Sequence[Span], kernel: Kernel, then: Then) -> None:
+    if system().shares_host_memory:
+        kernel(0, {})
+        then({})
+        return
+    from lanewise.host.cuda import gpu, wait_for_writers
+
+    for span in spans:
+        if isinstance(span.address, ArrayAddress) and span.address.device == "cuda":
+            wait_for_writers(span.address.owner)
+    engine, copies = system().engine, {}
+    for span in sorted(to_copy, key=lambda span: -span.size):
+        if span.address not in copies:
+            copies[span.address] = Owned(engine, span.size, f"a copy of {span.name}")
+            engine.copy(copies[span.address].address, int(span.address), span.size)
+    stream, moves = gpu().stream(), {address: copy.address for address, copy in copies.items()}
+    kernel(int(stream), moves)
+    gpu().wait(stream)
+    then(moves)
+    for span in to_copy:
+        if span.is_written:
+            engine.copy(int(span.address), copies[span.address].address, span.size)
+
+
+def read(address: int, size: int) -> NDArray[np.uint8]:
+    """A copy of memory that has been checked."""
+    data = np.empty(size, np.uint8)
+    system().engine.copy(address_of(data), int(address), size)
+    return data
