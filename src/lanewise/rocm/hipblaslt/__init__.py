@@ -5,7 +5,7 @@ from typing import Any
 from lanewise.rocm.abi import from_python
 
 # Importing these declares the C functions.
-from lanewise.rocm.hipblaslt import ext_functions, functions  # noqa: F401
+from lanewise.rocm.hipblaslt import ext_functions, float8, functions, names, status_maps  # noqa: F401
 from lanewise.rocm.hipblaslt.algorithms import Algo
 from lanewise.rocm.hipblaslt.api import LIBRARY as LIBRARY
 from lanewise.rocm.hipblaslt.api import VERSION
@@ -35,10 +35,38 @@ from lanewise.rocm.hipblaslt.operations import amax, amax_with_scale, layer_norm
 from lanewise.rocm.hipblaslt.user_arguments import USER_ARGUMENTS
 
 __all__ = [
-    "USER_ARGUMENTS", "VERSION", "Algo", "BatchMode", "ComputeType", "DataType", "Epilogue", "Gemm",
-    "GemmEpilogue", "GemmInputs", "GemmProblem", "GemmProblemType", "GroupedGemm", "Handle", "MatmulDesc",
-    "MatmulPreference", "MatrixLayout", "MatrixTransformDesc", "Operation", "Order", "PointerMode",
-    "ScaleMode", "Status", "StreamKMode", "all_algos", "amax", "amax_with_scale", "layer_norm", "softmax",
+    "USER_ARGUMENTS",
+    "VERSION",
+    "Algo",
+    "BatchMode",
+    "ComputeType",
+    "DataType",
+    "Epilogue",
+    "Gemm",
+    "GemmEpilogue",
+    "GemmInputs",
+    "GemmProblem",
+    "GemmProblemType",
+    "GroupedGemm",
+    "Handle",
+    "MatmulDesc",
+    "MatmulPreference",
+    "MatrixLayout",
+    "MatrixTransformDesc",
+    "Operation",
+    "Order",
+    "PointerMode",
+    "ScaleMode",
+    "Status",
+    "StreamKMode",
+    "all_algos",
+    "amax",
+    "amax_with_scale",
+    "float8",
+    "layer_norm",
+    "names",
+    "softmax",
+    "status_maps",
 ]  # fmt: skip
 
 
