@@ -102,7 +102,9 @@ def test_softmax(memory, shape):
     y = memory.put(x)
     elementwise.softmax(memory.engine, *shape, y.address, y.address)
     powers = np.exp(x.astype(float) - x.max(1, keepdims=True))
-    np.testing.assert_allclose(memory.get(y), powers / powers.sum(1, keepdims=True), rtol=4e-7, atol=3e-45)
+    np.testing.assert_allclose(
+        memory.get(y), powers / powers.sum(1, keepdims=True), rtol=4e-7, atol=2.0**-125
+    )
 
 
 def test_softmax_masks_minus_infinity_and_passes_nan(memory):

@@ -38,13 +38,13 @@ def slope(x: Any, activation: Activation) -> Any:
 
 def _sigmoid(x: Any) -> tuple[Any, Any]:
     """With its derivative. Neither cancels in the tails."""
-    small = _exp_of_negative(-abs(x))
+    small = exp_of_negative(-abs(x))
     upper = 1 / (1 + small)
     lower = small * upper
     return select(x < 0, lower, upper), lower * upper
 
 
-def _exp_of_negative(x: Any) -> Any:
+def exp_of_negative(x: Any) -> Any:
     """0 where the result would be subnormal."""
     kind = type(x)
     bias = (1 << kind.bits - kind.mantissa_bits - 2) - 1

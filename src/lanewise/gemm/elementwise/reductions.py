@@ -6,16 +6,13 @@ import operator
 
 from lanewise import ir
 from lanewise.formats.rows import F32, Format
+from lanewise.gemm.cpu.activations import exp_of_negative
 from lanewise.gemm.elementwise.sums import transform
 from lanewise.gemm.elementwise.teams import Kernel, Team, codes_of
 from lanewise.gemm.problem import Layout
-from lanewise.ir import f32, f64, i32, i64, select, u32
+from lanewise.ir import f32, f64, i64, select, u32
 
 _AMAX_PIECE = 4096
-# ln 2 in two parts. The first is so short that its product with any exponent is exact.
-_LN2_HIGH = 355 / 512
-_LN2_LOW = math.log(2) - _LN2_HIGH
-_UNDERFLOWS = -110.0
 
 
 def softmax(engine: str, rows: int, columns: int, output: int, input: int, *, stream: int = 0) -> None:
@@ -29,23 +26,12 @@ def _softmax(team: Team, row: i64, columns: i64, output: i64, input: i64) -> Non
     largest = team.reduce(columns, source.load, lambda a, b: select(a > b, a, b), f32(-math.inf))
 
     def raise_and_keep(index: i64, width: int) -> f64:
-        power = _exp_of_negative(source.load(index, width) - largest)
+        power: f32 = exp_of_negative(source.load(index, width) - largest)
         target.store(index, power)
         return power.to(f64)
 
     total = team.reduce(columns, raise_and_keep, operator.add, f64(0)).to(f32)
     team.each(columns, lambda index, width: target.store(index, target.load(index, width) / total))
-
-
-def _exp_of_negative(x: f32) -> f32:
-    x = select(x < _UNDERFLOWS, _UNDERFLOWS, x)
-    whole = (x * (1 / math.log(2))).round_even()
-    rest = whole.fma(-_LN2_LOW, whole.fma(-_LN2_HIGH, x))
-    series = f32(0)
-    for degree in reversed(range(8)):
-        series = rest.fma(series, 1 / math.factorial(degree))
-    # In two steps, since the result may be subnormal.
-    return series * (whole.truncate(i32) + (F32.bias + 64) << F32.mantissa).view(f32) * 2.0**-64
 
 
 def layer_norm(

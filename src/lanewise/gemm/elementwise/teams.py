@@ -3,9 +3,9 @@
 On the CPU a team is a thread with vectors. On a GPU it is a warp.
 """
 
-import ctypes
 import functools
 import inspect
+import struct
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -15,12 +15,12 @@ from lanewise.formats.conversion import decode, encode
 from lanewise.formats.loops import in_shares
 from lanewise.formats.rows import F64, I32, Format
 from lanewise.host import cuda
+from lanewise.host.nvrtc import CudaKernel
 from lanewise.host.ptx import NVIDIA, WARP_SIZE, exchange, special_register
 from lanewise.ir import Bool, Float, GlobalPointer, Pointer, Variable, f32, f64, i32, i64, select, u32
 
 V = TypeVar("V", bound=ir.Number)
 _BLOCK_THREADS, _MOST_BLOCKS = 256, 1 << 14
-_CTYPES = {i64: ctypes.c_int64, f64: ctypes.c_double}
 
 
 class Team:
@@ -122,7 +122,8 @@ class Kernel:
     def __init__(self, body: Callable[..., None]) -> None:
         self._body = body
         kinds = inspect.get_annotations(body)
-        self._kinds = [kinds[name] for name in list(inspect.signature(body).parameters)[2:]]
+        # An entry point has two numbers for its share of the items, in place of the team and the item.
+        self._kinds = [i64, i64, *(kinds[name] for name in list(inspect.signature(body).parameters)[2:])]
 
     def __call__(self, engine: str, stream: int, items: int, elements_each: int, *arguments: float) -> None:
         if not items:
@@ -131,13 +132,12 @@ class Kernel:
             native = self._on_cpu
             in_shares(lambda first, stop: native(first, stop, *arguments), items, elements_each)
             return
-        gpu = cuda.gpu()
-        gpu.stream()
+        cuda.gpu().enter()
         warps = _BLOCK_THREADS // WARP_SIZE
         blocks = min(-(-items // warps), _MOST_BLOCKS)
-        types = tuple(_CTYPES[kind] for kind in (i64, i64, *self._kinds))
-        parameters = (blocks * warps, items, *arguments), types
-        gpu.call("cuLaunchKernel", self._on_gpu, blocks, 1, 1, _BLOCK_THREADS, 1, 1, 0, stream, parameters, 0)
+        typed = zip(self._kinds, (blocks * warps, items, *arguments), strict=True)
+        parameters = [struct.pack("d" if kind is f64 else "q", number) for kind, number in typed]
+        self._on_gpu.launch(blocks, _BLOCK_THREADS, stream, parameters)
 
     def ptx(self) -> str:
         def entry(warps: i64, items: i64, *arguments: ir.Value) -> None:
@@ -162,11 +162,9 @@ class Kernel:
         return ir.jit(self._typed(entry))
 
     @functools.cached_property
-    def _on_gpu(self) -> Any:
-        gpu = cuda.gpu()
-        module = gpu.call("cuModuleLoadData", cuda.assemble_ptx(self.ptx(), gpu.architecture))
-        return gpu.call("cuModuleGetFunction", module, b"entry")
+    def _on_gpu(self) -> CudaKernel:
+        return CudaKernel(cuda.assemble_ptx(self.ptx(), cuda.gpu().architecture), "entry")
 
     def _typed(self, entry: Callable[..., None]) -> Callable[..., None]:
-        entry.__annotations__ = {str(place): kind for place, kind in enumerate((i64, i64, *self._kinds))}
+        entry.__annotations__ = {str(place): kind for place, kind in enumerate(self._kinds)}
         return entry
