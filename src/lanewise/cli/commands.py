@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from lanewise.cli.gemm import gemm
 from lanewise.cli.layout import layout
 from lanewise.cli.probe import probe
 from lanewise.cli.run import run
 
+_OWN_ARGUMENTS = {"ignore_unknown_options": True, "allow_extra_args": True}
 app = typer.Typer(
     help="AMD's low-precision matrix stack, running with no AMD GPU.",
     no_args_is_help=True,
@@ -19,11 +21,10 @@ app = typer.Typer(
 app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(run)
 app.command()(layout)
 app.command()(probe)
+app.command(add_help_option=False, context_settings=_OWN_ARGUMENTS)(gemm)
 
 
-@app.command(
-    add_help_option=False, context_settings={"ignore_unknown_options": True, "allow_extra_args": True}
-)
+@app.command(add_help_option=False, context_settings=_OWN_ARGUMENTS)
 def hipcc(context: typer.Context) -> None:
     """Compile and link HIP programs, with hipcc's arguments."""
     from lanewise.rocm.tools.hipcc import main

@@ -3,6 +3,7 @@
 PROGRAMS = {
     "hipcc": "hipcc",
     **dict.fromkeys(("clang", "clang++", "amdclang", "amdclang++"), "clang"),
+    "hipblaslt-bench": "hipblaslt_bench",
     "hipconfig": "hipconfig",
     "rocminfo": "rocminfo",
     "rocm_agent_enumerator": "agent_enumerator",

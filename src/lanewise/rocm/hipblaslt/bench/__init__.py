@@ -1,0 +1,1 @@
+"""`lanewise gemm`, which is also `hipblaslt-bench`."""
