@@ -63,7 +63,7 @@ def padded(rng, shape, format, column_major):
 )
 def test_a_transform_writes_the_sum_and_nothing_else(memory, formats, orders):
     rng = np.random.default_rng(1)
-    for shape in (1, 1, 1), (2, 1, 37), (1, 41, 1), (3, 139, 270), (2, 0, 5), (0, 3, 3):
+    for shape in (1, 1, 1), (2, 1, 37), (1, 41, 1), (3, 139, 270), (1, 2, 4200), (2, 0, 5), (0, 3, 3):
         (c, c_view, c_layout), (a, a_view, a_layout), (b, b_view, b_layout) = (
             padded(rng, shape, format, order == "c") for format, order in zip(formats, orders, strict=True)
         )

@@ -10,9 +10,9 @@ from lanewise.gemm.elementwise.teams import Elements, Kernel, Team
 from lanewise.gemm.problem import Layout
 from lanewise.ir import Variable, f32, f64, i64
 
-# An item is a short piece of one line. The next item is the piece beside it, so that a transposed operand's
-# cache lines serve again before they are evicted.
-_PIECE = 128
+# An item is a piece of one line, and the next item is the piece beside it. With a transposed operand pieces
+# are short, so that its cache lines serve again before they are evicted.
+_SHORT_PIECE, _LONG_PIECE = 64, 4096
 
 
 class Term(NamedTuple):
@@ -58,9 +58,10 @@ def transform(
         forms.append(term and _Form(layout.format, along == layout.format.bits, bool(factor_address)))
         numbers += address, layout.batch // 8, across // 8, along // 8
         numbers += (factor, factor_address) if len(forms) > 1 else ()
-    pieces = -(-length // _PIECE)
+    size = _LONG_PIECE if all(form.is_dense for form in forms if form) else _SHORT_PIECE
+    pieces = -(-length // size)
     items = batches * pieces * lines
-    _kernel(scale, *forms)(engine, stream, items, min(length, _PIECE), lines, pieces, length, *numbers)
+    _kernel(scale, *forms)(engine, stream, items, min(length, size), lines, pieces, size, length, *numbers)
 
 
 @functools.cache
@@ -69,12 +70,12 @@ def _kernel(scale: Format, c_form: _Form, a_form: _Form | None, b_form: _Form | 
     kind = f64 if F64 in map(exact_format, formats) else f32
 
     def body(
-        team: Team, item: i64, lines: i64, pieces: i64, length: i64,
+        team: Team, item: i64, lines: i64, pieces: i64, size: i64, length: i64,
         c: i64, c_batch: i64, c_across: i64, c_along: i64,
         a: i64, a_batch: i64, a_across: i64, a_along: i64, alpha: f64, alpha_address: i64,
         b: i64, b_batch: i64, b_across: i64, b_along: i64, beta: f64, beta_address: i64,
     ) -> None:  # fmt: skip
-        line, batch, first = item % lines, item // lines // pieces, item // lines % pieces * _PIECE
+        line, batch, first = item % lines, item // lines // pieces, item // lines % pieces * size
 
         def piece(form: _Form, address: i64, batch_bytes: i64, across: i64, along: i64) -> Elements:
             start = address + batch * batch_bytes + line * across + first * along
@@ -105,6 +106,6 @@ def _kernel(scale: Format, c_form: _Form, a_form: _Form | None, b_form: _Form | 
                     total.value += source.load(index, width, kind) * number
             target.store(index, total.value)
 
-        team.each((length - first).min(_PIECE), visit)
+        team.each((length - first).min(size), visit)
 
     return Kernel(body)
