@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 
 from lanewise.gemm.algorithm import Algorithm, Plan
+from lanewise.gemm.cpu import fused
 from lanewise.gemm.cpu.arrangement import Arrangement
+from lanewise.gemm.cpu.fused import FusedProduct
 from lanewise.gemm.cpu.plan import TiledPlan
 from lanewise.gemm.cpu.products import BlasProduct, Product
 from lanewise.gemm.cpu.summation import Schedule
 from lanewise.gemm.cpu.vector import VectorProduct
 from lanewise.gemm.problem import Problem
-from lanewise.host.threads import core_count
 
 __all__ = ["ALGORITHMS", "ranked"]
 
-_FEW_ROWS = 32
+_FEW_ROWS, _FEW_WEIGHTS = 48, 32
+_SMALL_ELEMENTS, _DEEP = 1 << 18, 1 << 17
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class _Algorithm:
     split_k: int = 1
 
     def supports(self, problem: Problem) -> bool:
-        return True
+        return self.product is not FusedProduct or fused.supports(Arrangement(problem))
 
     def workspace_bytes(self, problem: Problem) -> int:
         if self.split_k == 1:
@@ -37,18 +39,21 @@ class _Algorithm:
 
 _BLAS = _Algorithm("blas", 0, BlasProduct)
 _VECTOR = _Algorithm("vector", 1, VectorProduct)
+_FUSED = _Algorithm("fused", 2, FusedProduct)
 _BLAS_SPLIT = _Algorithm("blas-split4", 3, BlasProduct, 4)
 _VECTOR_SPLIT = _Algorithm("vector-split16", 4, VectorProduct, 16)
-ALGORITHMS: tuple[Algorithm, ...] = (_BLAS, _VECTOR, _BLAS_SPLIT, _VECTOR_SPLIT)
+ALGORITHMS: tuple[Algorithm, ...] = (_BLAS, _VECTOR, _FUSED, _BLAS_SPLIT, _VECTOR_SPLIT)
 
 
 def ranked(problem: Problem) -> list[Algorithm]:
     few, many = sorted((problem.m, problem.n))
-    order = (
-        [_VECTOR, _BLAS, _VECTOR_SPLIT, _BLAS_SPLIT]
-        if few <= _FEW_ROWS
-        else [_BLAS, _VECTOR, _BLAS_SPLIT, _VECTOR_SPLIT]
-    )
-    if few <= _FEW_ROWS and problem.batch * many < 16 * core_count() and many * problem.k >= 1 << 21:
-        order.sort(key=lambda algorithm: algorithm is not _VECTOR_SPLIT)  # Only K has work for every core.
+    weights = problem.batch * many
+    if few > _FEW_ROWS:
+        order = _BLAS, _VECTOR, _BLAS_SPLIT, _VECTOR_SPLIT, _FUSED
+    elif weights * problem.k < _SMALL_ELEMENTS:  # A kernel for the format would not earn its compilation.
+        order = _VECTOR, _BLAS, _FUSED, _VECTOR_SPLIT, _BLAS_SPLIT
+    elif weights <= _FEW_WEIGHTS and problem.k >= _DEEP:  # Only K has work for several cores.
+        order = _VECTOR_SPLIT, _FUSED, _VECTOR, _BLAS, _BLAS_SPLIT
+    else:
+        order = _FUSED, _VECTOR, _BLAS, _VECTOR_SPLIT, _BLAS_SPLIT
     return [algorithm for algorithm in order if algorithm.supports(problem)]

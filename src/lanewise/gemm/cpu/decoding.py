@@ -12,13 +12,14 @@ from lanewise.gemm.cpu.lines import (
     Native,
     Stream,
     multiply_lines,
+    prefetch,
     steps,
     transposed,
 )
 from lanewise.gemm.cpu.tiles import Box, scratch
 from lanewise.gemm.problem import Layout, Operand
 from lanewise.host.arrays import address_of
-from lanewise.ir import Field, Pointer, Variable, i64, select, u8, u32
+from lanewise.ir import Field, Pointer, Variable, i64, select, u8
 
 _PIECE = 1024
 _PREFETCHED_LINES = 4
@@ -130,7 +131,7 @@ def decoder(kind: Format) -> Native:
                     with ir.when(row.value >= scaled_until.value):
                         block_row = row.value // source.block_rows
                         scaled_until.value = (block_row + 1) * source.block_rows
-                        _expand_scales(
+                        expand_scales(
                             source, call, batch.value, block_row, column, count, factors, spare, kind
                         )
                     multiply_lines(line, factors, count, kind)
@@ -160,7 +161,7 @@ def _read_elements(
         # The machine's own prefetching does not follow short runs a page apart.
         ahead = base + (offset + _PREFETCHED_LINES * elements.row >> 3)
         with ir.loop((count * elements.column >> 3).min(_PIECE), step=64) as at:
-            ir.call_void("llvm.prefetch.p0", ahead + at, u32(0), u32(2), u32(1))
+            prefetch(ahead + at)
         elements.move(base, offset, count, line)
     with plain.otherwise():
         start += (row >> 4) * elements.row
@@ -191,7 +192,7 @@ def read_scales(
         Pointer.at(scales.routine).call(u8, codes, i64(0), i64(8), count, line)
 
 
-def _expand_scales(
+def expand_scales(
     source: Source,
     call: Pointer,
     batch: i64,

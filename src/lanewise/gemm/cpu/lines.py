@@ -32,6 +32,7 @@ KINDS: dict[Format, Any] = {F32: f32, F64: f64}
 _GATHERED = 256
 _NUMBERS = {name: kind for name, kind in Call.__annotations__.items() if kind in (int, float)}
 _CALL = struct.Struct("".join("d" if kind is float else "Q" for kind in _NUMBERS.values()))
+_referenced: dict[int, Native] = {}
 _numbers_of = operator.attrgetter(*_NUMBERS)
 
 
@@ -44,7 +45,10 @@ def place_in_call(field: str) -> int:
 
 
 def native_address(function: Native) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
+    """It stays valid. A cache alone would free the code of one of two threads that compile at once."""
+    address = ctypes.cast(function, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
+    _referenced[address] = function
+    return address
 
 
 class Stream(ir.Struct):
@@ -124,6 +128,9 @@ def load_top_aligned(place: Pointer, format: Format) -> i16:
     data = place.load(u8, WIDTH * format.bits // 8)
     if format.bits == 8:
         return data.to(i16) << 8
+    if format.bits == 4:
+        words = data.to(u32)
+        return (words << 12 | words << 24).view(i16)
     starts = range(0, WIDTH * format.bits, format.bits)
     pairs = data.shuffle([(start + end) // 8 for start in starts for end in (0, format.bits - 1)]).view(i16)
     return pairs * i16([1 << 16 - format.bits - start % 8 for start in starts])

@@ -27,8 +27,7 @@ class Schedule:
 
     def __init__(self, arrangement: Arrangement, product: type[Product], parts: int) -> None:
         problem = arrangement.problem
-        # f64 tiles take twice the memory, and an i32 problem's sums are kept in them.
-        rows, columns, depth, self.transposed = product.tiling(problem.m, problem.n, arrangement.sum_kind)
+        rows, columns, depth, self.transposed = product.tiling(problem.m, problem.n, arrangement.product_kind)
         self.depth = min(depth, _EXACT_DEPTH) if arrangement.in_integers else depth
         self.rows, self.columns = min(rows, problem.m), min(columns, problem.n)
         extents = [pitch_of(extent) for extent in (self.rows, self.columns, min(self.depth, problem.k))]

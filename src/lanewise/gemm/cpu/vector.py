@@ -4,7 +4,8 @@ Each thread decodes a few lines of weights at a time, and multiplies them while 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from lanewise import ir
@@ -17,7 +18,9 @@ from lanewise.gemm.cpu.tiles import Box, pitch_of, scratch
 from lanewise.host.arrays import address_of
 from lanewise.ir import Field, Pointer, Variable, i64, u8, u64
 
-MOST_INPUTS = 64
+_MOST_INPUTS = 64
+# In elements decoded.
+_ITEM_COST, _CLAIM_COST = 512, 1 << 18
 # The lines and their length, for weights whose lines run along K and across it.
 _STAGED = {True: (12, 1024), False: (32, 512)}
 
@@ -28,6 +31,7 @@ class Job(ir.Struct):
     source = Field(u64)
     decode = Field(u64)
     first_batch = Field(i64)
+    batches = Field(i64)
     first_weight = Field(i64)
     weights = Field(i64)
     first_k = Field(i64)
@@ -39,6 +43,22 @@ class Job(ir.Struct):
     sum_address = Field(u64)
     sum_batch_step = Field(i64)
     sum_step = Field(i64)
+    items_claimed = Field(i64)
+    items_per_claim = Field(i64)
+
+    @contextmanager
+    def items(self, group: int) -> Iterator[tuple[i64, i64]]:
+        """The batch and first weight of each group that falls to this thread.
+
+        Threads claim a few at a time. Equal shares would wait for one that starts late, or that shares its
+        core with the BLAS's threads, which spin for a while after each of its calls.
+        """
+        groups = (self.weights + (group - 1)) // group
+        with ir.forever() as claims:
+            first = (self.pointer + Job.items_claimed.offset).atomic("add", self.items_per_claim)
+            claims.exit_if(first >= self.batches * groups)
+            with ir.loop((first + self.items_per_claim).min(self.batches * groups), start=first) as item:
+                yield item // groups, item % groups * group
 
     def input_line(self, batch: i64, row: i64) -> Pointer:
         return Pointer.at(self.input_address) + (batch * self.input_batch_step + row * self.input_step)
@@ -52,10 +72,11 @@ class VectorProduct:
         self._swapped = n < m
         self.inputs, self.weights = (b, a) if self._swapped else (a, b)
         self.input_count = min(m, n)
+        self._decode = native_address(self.weights.native)
 
     @staticmethod
     def tiling(m: int, n: int, kind: Format) -> Tiling:
-        inputs = max(min(m, n, MOST_INPUTS), 1)
+        inputs = max(min(m, n, _MOST_INPUTS), 1)
         weights, depth = (1 << 19) // inputs & -1024, min((1 << 18) // inputs & -1024, 1 << 15)
         return Tiling(weights, inputs, depth, True) if n < m else Tiling(inputs, weights, depth)
 
@@ -72,17 +93,20 @@ class VectorProduct:
 
     def accumulate(self, call: bytes, box: Box, depths: range, inputs: Array, sums: Array) -> None:
         along_k = self.weights.along_k
-        native = _staged(self.weights.kind, along_k, _height(self.input_count))
+        native = _staged(self.weights.kind, along_k, tile_height(self.input_count))
         self.run(native, _STAGED[along_k][not along_k], call, box, depths, inputs, sums)
 
     def run(
         self, native: Native, group: int, call: bytes, box: Box, depths: range, inputs: Array, sums: Array
     ) -> None:
-        """`native` takes a range of items, each of which is `group` weights of one batch."""
+        """An item of `native`'s is `group` weights of one batch."""
         batches, rows, weights = box
+        cost = min(group, len(weights)) * len(depths) * (3 + len(rows)) // 4 + _ITEM_COST
         job = Job.make(
+            items_per_claim=_CLAIM_COST // cost + 1,
+            batches=len(batches),
             source=self.weights.source,
-            decode=native_address(self.weights.native),
+            decode=self._decode,
             first_batch=batches.start,
             first_weight=weights.start,
             weights=len(weights),
@@ -96,13 +120,10 @@ class VectorProduct:
             sum_batch_step=sums.strides[0],
             sum_step=sums.strides[1],
         )
-        cost = min(group, len(weights)) * len(depths) * (3 + len(rows)) // 4
-        in_shares(
-            functools.partial(native, address_of(job), call), len(batches) * -(-len(weights) // group), cost
-        )
+        in_shares(lambda *_: native(address_of(job), call), len(batches) * -(-len(weights) // group), cost)
 
 
-def _height(inputs: int) -> int:
+def tile_height(inputs: int) -> int:
     return inputs if inputs <= 2 else 4
 
 
@@ -118,11 +139,9 @@ def _staged(kind: Format, along_k: bool, height: int) -> Native:
     group, depth = (lines, length) if along_k else (length, lines)
     pitch = pitch_of(length) * size
 
-    def multiply(description: Pointer, call: Pointer, first: i64, stop: i64) -> None:
+    def multiply(description: Pointer, call: Pointer) -> None:
         job, stage = Job(description), ir.stack(lines * pitch)
-        groups = (job.weights + (group - 1)) // group
-        with ir.loop(stop, start=first) as item, ir.loop(job.depth, step=depth) as k:
-            batch, weight = item // groups, item % groups * group
+        with job.items(group) as (batch, weight), ir.loop(job.depth, step=depth) as k:
             weights, count = (job.weights - weight).min(group), (job.depth - k).min(depth)
             spans = [(job.first_weight + weight, weights), (job.first_k + k, count)]
             rows, columns = spans if along_k else spans[::-1]
