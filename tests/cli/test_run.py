@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,7 @@ def interrupted(*command):
     ) as running:
         try:
             assert running.stdout.readline() == b"spinning\n"
+            time.sleep(1)  # Only a kernel that has run for a while says where it is.
             running.send_signal(signal.SIGINT)
             printed = running.communicate(timeout=30)
         finally:
@@ -83,12 +85,13 @@ def interrupted(*command):
 
 
 def test_ctrl_c_stops_a_kernel_and_the_program(program):
-    assert interrupted(program, "spin") == (b"", b"")
+    output, errors = interrupted(program, "spin")
+    assert output == b"" and errors.startswith(b"lanewise: Interrupted.\n  kernel spin, workgroup (0, 0, 0)")
 
 
 def test_ctrl_c_reaches_a_python_program_that_waits_in_the_c_library():
     output, errors = interrupted(sys.executable, ENDINGS.with_name("spin_through_ctypes.py"))
-    assert output == b"" and errors.endswith(b"KeyboardInterrupt\n")
+    assert output == b"" and b"\nKeyboardInterrupt\n" in errors and b"kernel spin, workgroup" in errors
 
 
 @needs_compiler

@@ -37,8 +37,12 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="Also write the findings there, as JSON lines.")
     ] = None,
     profile: Annotated[
-        bool, typer.Option("--profile", help="Print each launch's instruction mix at exit.")
+        bool, typer.Option("--profile", help="Print each kernel's instruction mix and bank conflicts.")
     ] = False,
+    profile_json: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Profile, and also write the profiles there as JSON lines."),
+    ] = None,
     defines: Annotated[
         list[str] | None,
         typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.", rich_help_panel=_BUILD),
@@ -68,11 +72,12 @@ def run(
         check=check or None,
         report=report,
         profile=profile or None,
+        profile_json=profile_json,
     )
-    if report is not None:
-        if report.exists() and Path(program).exists() and report.samefile(program):
-            raise UsageError(f"The report would overwrite the program, {program}.")
-        report.write_bytes(b"")
+    for output in filter(None, (report, profile_json)):
+        if output.exists() and Path(program).exists() and output.samefile(program):
+            raise UsageError(f"Writing to {output} would overwrite the program.")
+        output.write_bytes(b"")
     os.environ.update(settings.environment())
     options = [word for define in defines or () for word in ("-D", define)]
     options += [word for folder in includes or () for word in ("-I", folder)]

@@ -1,5 +1,7 @@
 """One emulated GPU, as Python programs use it."""
 
+import atexit
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -15,14 +17,16 @@ from lanewise.engines.protocol import Engine
 from lanewise.errors import UsageError
 from lanewise.host.arrays import to_numpy
 from lanewise.isa.code_object import CodeObject
+from lanewise.isa.launch import Launch
+from lanewise.runtime import occupancy
 from lanewise.runtime.memory import DeviceArray
 from lanewise.runtime.module import Module
-from lanewise.runtime.reports import open_findings
+from lanewise.runtime.reports import open_findings, show_profiles
 from lanewise.runtime.settings import Settings
 from lanewise.targets import Target
 
 if TYPE_CHECKING:
-    from lanewise.checks.profile import KernelProfile
+    from lanewise.checks.profile import KernelProfile, Occupancy
 
 # A kernel's metadata has no parameter types, and debug information does. Later options override this one.
 _KEEP_PARAMETER_TYPES = "-g"
@@ -48,6 +52,8 @@ class Device:
         )  # fmt: skip
         self._findings = open_findings(self._settings, _complain if check is None else None)
         self._engine, self._profiles = open_engine(self._settings, self._findings)
+        if profile is None and self._settings.profile:
+            atexit.register(_show_merged, self._settings, self._profiles)
 
     @property
     def target(self) -> Target:
@@ -111,7 +117,29 @@ def _complain(message: str) -> None:
     print(f"lanewise: {message}", file=sys.stderr, flush=True)
 
 
-def open_engine(settings: Settings, findings: Findings) -> "tuple[Engine, list[KernelProfile]]":
+def _show_merged(settings: Settings, launches: "list[KernelProfile]") -> None:
+    from lanewise.checks.profile.result import add_to
+
+    merged: list[KernelProfile] = []
+    for launch in launches:
+        add_to(merged, launch)
+    show_profiles(settings, merged, lambda text: print(text, file=sys.stderr))
+
+
+def _occupancy(launch: Launch) -> "Occupancy":
+    from lanewise.checks.profile import Occupancy
+
+    kernel, threads = launch.kernel, math.prod(launch.block)
+    held = occupancy.blocks_per_multiprocessor(
+        kernel, threads, launch.lds_bytes - kernel.descriptor.lds_bytes
+    )
+    waves, most = held * launch.waves_per_workgroup, occupancy.waves_per_multiprocessor(kernel.target)
+    return Occupancy(held, waves, most, threads, kernel.descriptor.vgpr_count, launch.lds_bytes)
+
+
+def open_engine(
+    settings: Settings, findings: Findings, *, merges_profiles: bool = False
+) -> "tuple[Engine, list[KernelProfile]]":
     """The engine, and the list to which it adds a profile of each launch if the settings ask for that."""
     if settings.engine == "cuda":
         from lanewise.engines.cuda import CudaEngine
@@ -125,7 +153,7 @@ def open_engine(settings: Settings, findings: Findings) -> "tuple[Engine, list[K
     if settings.profile:
         from lanewise.checks.profile import Profiler
 
-        profiler = Profiler()
+        profiler = Profiler(_occupancy, exact=settings.exact, merges=merges_profiles)
         observers, profiles = [*observers, profiler], profiler.profiles
     return CpuEngine(settings.threads, settings.exact, settings.timeout, observers), profiles
 

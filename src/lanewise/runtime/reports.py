@@ -1,12 +1,16 @@
-"""Where findings and faults go: to stderr, to the report file, and to `lanewise run`."""
+"""Where findings, faults and profiles go: to stderr, to the report file, and to `lanewise run`."""
 
 import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lanewise.checks.findings import Finding, Findings, Kind
 from lanewise.runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from lanewise.checks.profile import KernelProfile
 
 FAULT_STATUS = 1
 """With which `lanewise run` exits if a kernel faulted and the program returned zero."""
@@ -50,6 +54,15 @@ def open_findings(settings: Settings, show: Callable[[str], None] | None) -> Fin
             _append(settings.report, f"{finding.to_json()}\n".encode())
 
     return Findings(announce)
+
+
+def show_profiles(settings: Settings, profiles: "list[KernelProfile]", show: Callable[[str], None]) -> None:
+    """Each is shown once."""
+    while profiles:
+        profile = profiles.pop(0)
+        show(f"{profile}")
+        if settings.profile_json:
+            _append(settings.profile_json, f"{profile.to_json()}\n".encode())
 
 
 def _is_status_file(path: Path) -> bool:

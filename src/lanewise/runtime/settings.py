@@ -30,6 +30,8 @@ class Settings:
     report: Path | None = None
     """The file to which findings are added."""
     profile: bool = False
+    profile_json: Path | None = None
+    """The file to which profiles are added."""
     threads: int | None = None
     timeout: float | None = None
     """In seconds, for each kernel."""
@@ -50,6 +52,8 @@ class Settings:
                     chosen[name] = parse(str(value) if parse is _file else str(value).strip().lower())
                 except _Refused as wanted:
                     raise UsageError(f"{source} is {value!r}, and must be {wanted}.") from None
+        if "profile_json" in chosen and given.get("profile") is None:
+            chosen["profile"] = True
         settings = cls(**chosen)
         for name in ("check", "profile", "threads"):
             if getattr(settings, name) and settings.engine != "cpu":
@@ -66,8 +70,10 @@ class Settings:
 
 def line_options() -> list[str]:
     """For a compiler that works for a checked or profiled run. They go first, and do not change the code."""
-    wanted = (_SWITCHES.get(os.environ.get(_twin(name), "").strip().lower()) for name in ("check", "profile"))
-    return [*LINE_OPTIONS] if any(wanted) else []
+    check, profile, json = (
+        os.environ.get(_twin(n), "").strip() for n in ("check", "profile", "profile_json")
+    )
+    return [*LINE_OPTIONS] if json or _SWITCHES.get(check.lower()) or _SWITCHES.get(profile.lower()) else []
 
 
 class _Refused(Exception):
@@ -123,6 +129,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "check": _switch,
     "report": _file,
     "profile": _switch,
+    "profile_json": _file,
     "threads": _count(MAX_THREADS),
     "timeout": _seconds,
     "devices": _count(MAX_DEVICES),

@@ -13,7 +13,7 @@ from lanewise.runtime.device import open_engine
 from lanewise.runtime.heap import Heap, Pool
 from lanewise.runtime.image import Image
 from lanewise.runtime.process import LIBC
-from lanewise.runtime.reports import FAULT_STATUS, open_findings, tell_run
+from lanewise.runtime.reports import FAULT_STATUS, open_findings, show_profiles, tell_run
 from lanewise.runtime.settings import Settings
 from lanewise.runtime.streams import Scheduler
 
@@ -34,7 +34,7 @@ class System:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._findings = open_findings(settings, complain)
-        self.engine, self._profiles = open_engine(settings, self._findings)
+        self.engine, self._profiles = open_engine(settings, self._findings, merges_profiles=True)
         self.shares_host_memory = settings.engine == "cpu"
         self.heap = Heap(self.engine, self._reserved_addresses())
         self.devices = [Context(n, Scheduler(n, self._report)) for n in range(settings.devices)]
@@ -60,8 +60,9 @@ class System:
             self.engine.limits.halted = True
             return
         self.drain()
-        while self._profiles:
-            write_to_c(printf.STDERR, f"{self._profiles.pop(0)}\n".encode())
+        show_profiles(
+            self.settings, self._profiles, lambda text: write_to_c(printf.STDERR, f"{text}\n".encode())
+        )
 
     def _waited_seconds(self) -> float:
         now = time.monotonic()
