@@ -10,6 +10,7 @@ read, and where beta is 0, C is not. Outputs round to nearest even. Integer outp
 values in fp8. A NaN passes through every activation and through amax.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -157,3 +158,8 @@ class Call(NamedTuple):
     clamp_high: float = 0.0
     stream: int = 0
     """A CUDA stream. On the CPU a call returns when it is done."""
+    allocate: Callable[[int], int] | None = None
+    """Gives that many bytes of GPU memory, aligned to 256, for the work that this call queues.
+
+    Operands that tensor cores cannot read as they are get rewritten there. By default it is a pool of ours.
+    """

@@ -1,10 +1,11 @@
 """The first NVIDIA GPU, through its primary context, which PyTorch and others share."""
 
+import contextlib
 import functools
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from lanewise import cache
@@ -65,6 +66,16 @@ class Gpu:
         """Make the context current in this thread."""
         self.call("cuCtxSetCurrent", self._context)
 
+    @contextlib.contextmanager
+    def outside_capture(self) -> Iterator[None]:
+        """For one-off setting up, which a graph that is being captured would otherwise forbid."""
+        relaxed = self.driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        previous = self.call("cuThreadExchangeStreamCaptureMode", relaxed)
+        try:
+            yield
+        finally:
+            self.call("cuThreadExchangeStreamCaptureMode", previous)
+
     def stream(self) -> Any:
         """This thread's own stream. Asking for it makes the context current."""
         self.enter()
@@ -91,7 +102,7 @@ class Gpu:
         if status.name.endswith(_BAD_ADDRESS_ERRORS):
             raise IllegalAddressError(
                 f"A kernel used an illegal address on the GPU ({status.name}). CUDA cannot go on in this "
-                "process. Run with --engine cpu to see the instruction and the address."
+                "process. Run with --engine cpu --check to see the instruction and the address."
             )
         if status.name.endswith("OUT_OF_MEMORY"):
             raise OutOfMemoryError(f"The GPU is out of memory ({name}).")
