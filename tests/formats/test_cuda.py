@@ -169,6 +169,28 @@ def test_a_block_that_no_scale_fits_becomes_nan(torch, scheme, bad):
     np.testing.assert_array_equal(fetched(lw.quantize(values, scheme).dequantize()), expected)
 
 
+@pytest.mark.parametrize("power", [-100, -59, 0, 59, 100])
+def test_quotients_next_to_a_tie_round_as_on_the_cpu(torch, power):
+    random = np.random.default_rng(0)
+    largest = np.float32(random.uniform(448, 896, (2000, 1)) * 2.0**power)
+    table = lw.decode_table("e4m3")[:127].astype("f8")
+    ties = np.float32((table[1:] + table[:-1]) / 2 * (largest / np.float32(448)))
+    near = (ties.view("i4") + random.integers(-1, 2, ties.shape, "i4")).view("f4")
+    values = np.hstack([largest, largest * -0.0, near]) * random.choice(np.float32([-1, 1]), (2000, 128))
+    assert_same_bits(*(q.codes for q in both(lw.quantize, values, "e4m3", block="row")))
+
+
+@pytest.mark.parametrize("format", ["e4m3", "e5m2fnuz", "e3m2"])
+def test_every_code_in_sixteen_bits(torch, format):
+    codes = np.tile(codes_of(lw.finfo(format))[:-2], (200, 1))
+    assert_same_bits(*both(lw.cast, codes, "bf16", source=format))
+    stored = codes if format != "e3m2" else lw.pack(codes, source=format)
+    tensor = lw.Quantized(stored, np.float32(2.0 ** np.arange(-140, 110, 1.25)), format)
+    for target in "bf16", "f16":
+        got, expected = fetched(tensor.to("cuda").dequantize(target)), tensor.dequantize(target)
+        np.testing.assert_array_equal(got.astype("f4"), expected.astype("f4"))
+
+
 def test_existing_tensors_are_wrapped_indexed_moved_and_saved(torch, tmp_path):
     random = np.random.default_rng(0)
     codes, scales = random.integers(0, 256, (3, 8, 32), np.uint8), random.integers(1, 99, (1, 8, 8), np.uint8)

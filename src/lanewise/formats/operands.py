@@ -59,7 +59,7 @@ def hold(array: Any, source: object = None) -> tuple[Any, Format]:
     """As `read`, except that a tensor stays one, where it is, and its values are not looked at."""
     if not arrays.is_torch(array):
         return read(array, source)
-    arrays.describe(array)  # It refuses a tensor with no plain memory.
+    arrays.check_plain(array)
     return array.detach(), _tensor_format(array.dtype, None if source is None else find_format(source))
 
 

@@ -1,7 +1,6 @@
 """How a quantised tensor is built: its elements, its scales, and which elements share a scale."""
 
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,8 +13,7 @@ Block: TypeAlias = str | int | tuple[int, int]
 WHOLE_BLOCKS = ("tensor", "matrix", "row")
 
 
-@dataclass(frozen=True)
-class Scheme:
+class Scheme(NamedTuple):
     format: Format
     block: str | tuple[int, int] | None = None
     scale_format: Format | None = None
@@ -49,8 +47,7 @@ def find_scheme(name: object, block: Block | None = None, scale_format: object =
     scheme = scheme or Scheme(find_format(name))
     if scheme.format.bits > 8 or not scheme.format.signed:
         raise UsageError(f"Quantised elements are signed and have 8 bits or fewer, unlike {scheme.format}.")
-    wanted = replace(
-        scheme,
+    wanted = scheme._replace(
         block=scheme.block if block is None else _checked(block),
         scale_format=scheme.scale_format if scale_format is None else find_format(scale_format),
     )

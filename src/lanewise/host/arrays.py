@@ -90,16 +90,21 @@ def current_stream(tensor: Any) -> int:
     return stream
 
 
+def check_plain(tensor: Any) -> None:
+    """Refuse a tensor whose values are not simply in memory that an engine can reach."""
+    if not (tensor.is_cuda or tensor.is_cpu):
+        raise UnsupportedError(f"This tensor is on {tensor.device}. Move it to the CPU with .cpu().")
+    if tensor.layout is not sys.modules["torch"].strided:
+        raise UnsupportedError(f"This tensor's layout is {tensor.layout}. Use .to_dense().")
+    if tensor.is_conj() or tensor.is_neg():
+        raise UsageError("This tensor's memory differs from its values. Use .resolve_conj().resolve_neg().")
+
+
 def describe(array: Any) -> dlpack.Description | None:
     """A PyTorch tensor or another DLPack array, on any device. None for anything else."""
     if not is_torch(array):
         return dlpack.describe(array) if hasattr(type(array), "__dlpack__") else None
-    if array.device.type not in ("cpu", "cuda"):
-        raise UnsupportedError(f"This tensor is on {array.device}. Move it to the CPU with .cpu().")
-    if array.layout is not sys.modules["torch"].strided:
-        raise UnsupportedError(f"This tensor's layout is {array.layout}. Use .to_dense().")
-    if array.is_conj() or array.is_neg():
-        raise UsageError("This tensor's memory differs from its values. Use .resolve_conj().resolve_neg().")
+    check_plain(array)
     itemsize = array.element_size()
     strides = tuple(stride * itemsize for stride in array.stride())
     name = str(array.dtype).removeprefix("torch.")

@@ -4,6 +4,8 @@ import math
 from typing import NamedTuple
 
 from lanewise import ir
+from lanewise.formats.cuda.launch import thread_number
+from lanewise.formats.cuda.shortcuts import divided
 from lanewise.ir import GlobalPointer, select, u32, u64
 
 _WIDEST_ACCESS_BYTES = 16
@@ -24,13 +26,8 @@ class Walk(NamedTuple):
 
 
 class Chunk:
-    def __init__(self, walk: Walk, number: u64, rows: u64, columns: u64) -> None:
-        self.walk, self.columns = walk, columns
-        per_row = (columns + (walk.width - 1)) // walk.width
-        self.exists = number < rows * per_row
-        number = number.min(rows * per_row - 1)
-        self.row = u64(0) if walk.flat else number // per_row
-        self.column = (number - self.row * per_row) * walk.width
+    def __init__(self, walk: Walk, row: u64, column: u64, columns: u64) -> None:
+        self.walk, self.row, self.column, self.columns = walk, row, column, columns
 
     def position(self, place: int) -> u64:
         """Of an element, in row-major order."""
@@ -87,24 +84,39 @@ def _regroup(fields: list[ir.Int], bits: int, new_bits: int) -> list[ir.Int]:
     return result
 
 
-class Blocks(NamedTuple):
-    """Which factor goes with an element. Strides count factors."""
+class Grid(NamedTuple):
+    """A matrix, and which factor goes with each element. Strides count factors, and `by_` is a reciprocal."""
 
+    chunks: u64
+    columns: u64
+    by_row_chunks: u64
     matrix_rows: u64
-    block_rows: u64
-    block_columns: u64
+    by_matrix_rows: u64
+    by_block_rows: u64
+    by_block_columns: u64
     matrix_stride: u64
     row_stride: u64
     column_stride: u64
 
-    def numbers(self, chunk: Chunk) -> list[u64]:
-        """One for a whole chunk, and otherwise one for each element."""
+    def has_chunk(self) -> ir.Bool:
+        return thread_number() < self.chunks
+
+    def chunk(self, walk: Walk, number: u64) -> Chunk:
+        row = u64(0) if walk.flat else divided(number, self.by_row_chunks)
+        row_chunks = (self.columns + (walk.width - 1)) // walk.width
+        return Chunk(walk, row, (number - row * row_chunks) * walk.width, self.columns)
+
+    def matrix(self, chunk: Chunk) -> u64:
+        return u64(0) if chunk.walk.flat else divided(chunk.row, self.by_matrix_rows)
+
+    def factors(self, chunk: Chunk) -> list[u64]:
+        """The number of one for a whole chunk, and otherwise of one for each element."""
         first = u64(0)
         if not chunk.walk.flat:
-            matrix = chunk.row // self.matrix_rows
-            row = (chunk.row - matrix * self.matrix_rows) // self.block_rows
+            matrix = self.matrix(chunk)
+            row = divided(chunk.row - matrix * self.matrix_rows, self.by_block_rows)
             first = matrix * self.matrix_stride + row * self.row_stride
         columns = [chunk.column]
         if not chunk.walk.whole:
             columns = [(chunk.column + place).min(chunk.columns - 1) for place in range(chunk.walk.width)]
-        return [first + column // self.block_columns * self.column_stride for column in columns]
+        return [first + divided(column, self.by_block_columns) * self.column_stride for column in columns]

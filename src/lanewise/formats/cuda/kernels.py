@@ -4,14 +4,16 @@ import functools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from lanewise import ir
 from lanewise.formats.conversion import Rounding, overflows
-from lanewise.formats.cuda.chunks import Blocks, Chunk, Walk
+from lanewise.formats.cuda.chunks import Chunk, Grid, Walk
 from lanewise.formats.cuda.launch import BLOCK_THREADS, Kernel, thread_number
-from lanewise.formats.loops import codes_of, exact_format, random_bits, stored_bits, values_of, working_type
-from lanewise.formats.rows import E8M0, F32, F64, Format
+from lanewise.formats.cuda.shortcuts import is_narrow, quotients, rounded_codes, values_of
+from lanewise.formats.loops import codes_of, exact_format, random_bits, stored_bits, working_type
+from lanewise.formats.rows import BF16, E8M0, F32, F64, Format
 from lanewise.formats.scaling import ScaleRule, symmetric
 from lanewise.host.ptx import THREAD_BITS, WARP_SIZE, exchange, special_register
 from lanewise.ir import Bool, GlobalPointer, SharedPointer, Variable, f32, f64, i64, select, u32, u64
@@ -71,13 +73,15 @@ class Quantizing(NamedTuple):
 
     def codes(self, chunk: Chunk, values: list[Any], divisors: list[Any], key: u64) -> list[ir.Int]:
         target = self.rule.elements
-        # A power of two has an exact reciprocal.
-        by_product = self.rule.scales is E8M0 and not self.has_tensor_scale
-        factors = [1 / divisor for divisor in divisors] if by_product else divisors
+        if self.rule.scales is E8M0:  # A power of two has an exact reciprocal.
+            inverses = [1 / divisor for divisor in divisors]
+            scaled = [value * inverse for value, inverse in zip(values, cycle(inverses))]
+        elif len(divisors) == 1 and isinstance(divisors[0], f32) and self.rounding is Rounding.NEAREST_EVEN:
+            scaled = quotients(values, divisors[0])
+        else:
+            scaled = [value / divisor for value, divisor in zip(values, cycle(divisors))]
         codes = []
-        for place, value in enumerate(values):
-            factor = factors[place % len(factors)]
-            quotient = value * factor if by_product else value / factor
+        for place, (value, quotient) in enumerate(zip(values, scaled, strict=True)):
             if target.has_nan and not self.replace_nan:  # The GPU's arithmetic drops a NaN's sign.
                 quotient = select(value.is_nan(), value, quotient)
             random = random_bits(self.rounding, key, chunk.position(place).view(i64), 1)
@@ -89,13 +93,14 @@ class Quantizing(NamedTuple):
 def cast(casting: Casting, target_bits: int, walk: Walk) -> Kernel:
     """Elements `first` to `count`. `refused` is set if one does not fit."""
     source, target, rounding, saturate, replace_nan = casting
+    is_exact = target is BF16 and is_narrow(source) and not replace_nan
 
     def cast(
         values: GlobalPointer, result: GlobalPointer, refused: GlobalPointer, first: u64, count: u64,
         key: u64, nan: f64,
     ) -> None:  # fmt: skip
-        chunk = Chunk(walk, thread_number() + first // walk.width, u64(1), count)
-        with ir.when(chunk.exists):
+        chunk = Chunk(walk, u64(0), first + thread_number() * walk.width, count)
+        with ir.when(chunk.column < count):
             codes, misfit = [], Bool(False)
             for place, code in enumerate(chunk.load(values, stored_bits(source))):
                 value = values_of(code, source, rounded_again=target is not F64)
@@ -106,7 +111,9 @@ def cast(casting: Casting, target_bits: int, walk: Walk) -> Kernel:
                 if casting.refuses_overflow:
                     wrong |= overflows(value, target, rounding, random)
                 misfit |= wrong if walk.whole else wrong & (chunk.position(place) < count)
-                codes.append(codes_of(value, target, rounding, saturate, random))
+                codes.append(
+                    value.view(u32) >> 16 if is_exact else codes_of(value, target, rounding, saturate, random)
+                )
             chunk.store(result, target_bits, codes)
             with ir.when(misfit):
                 refused.store(u32(1), align=4)
@@ -118,9 +125,9 @@ def cast(casting: Casting, target_bits: int, walk: Walk) -> Kernel:
 def repack(source_bits: int, target_bits: int, walk: Walk) -> Kernel:
     mask = (1 << min(source_bits, target_bits)) - 1
 
-    def repack(source: GlobalPointer, target: GlobalPointer, rows: u64, columns: u64) -> None:
-        chunk = Chunk(walk, thread_number(), rows, columns)
-        with ir.when(chunk.exists):
+    def repack(source: GlobalPointer, target: GlobalPointer, grid: Grid) -> None:
+        with ir.when(grid.has_chunk()):
+            chunk = grid.chunk(walk, thread_number())
             chunk.store(target, target_bits, [code & mask for code in chunk.load(source, source_bits)])
 
     return Kernel(repack)
@@ -132,19 +139,19 @@ def dequantize(source: Format, scale: Format, tensor: Format | None, target: For
 
     def dequantize(
         codes: GlobalPointer, scales: GlobalPointer, tensor_scales: GlobalPointer, tensor_stride: u64,
-        result: GlobalPointer, rows: u64, columns: u64, height: u64, block_rows: u64, block_columns: u64,
-        matrix_stride: u64, row_stride: u64, column_stride: u64,
+        result: GlobalPointer, grid: Grid,
     ) -> None:  # fmt: skip
-        chunk = Chunk(walk, thread_number(), rows, columns)
-        blocks = Blocks(height, block_rows, block_columns, matrix_stride, row_stride, column_stride)
-        with ir.when(chunk.exists):
+        with ir.when(grid.has_chunk()):
+            chunk = grid.chunk(walk, thread_number())
             values = [values_of(code, source).to(kind) for code in chunk.load(codes, source.bits)]
-            factors = [values_of(_item(scales, number, scale), scale) for number in blocks.numbers(chunk)]
+            factors = [values_of(_item(scales, number, scale), scale) for number in grid.factors(chunk)]
             if tensor:
-                shared = values_of(_item(tensor_scales, chunk.row // height * tensor_stride, tensor), tensor)
-                factors = [factor.to(f64) * shared.to(f64) for factor in factors]
-            products = [value * factors[place % len(factors)].to(kind) for place, value in enumerate(values)]
-            chunk.store(result, target.bits, [codes_of(product, target) for product in products])
+                shared = values_of(_item(tensor_scales, grid.matrix(chunk) * tensor_stride, tensor), tensor)
+                # Two f32 have an exact product in f64, so it is rounded once either way.
+                exact = f64 if F64 in (scale, tensor, target) else f32
+                factors = [factor.to(exact) * shared.to(exact) for factor in factors]
+            products = [value * factor.to(kind) for value, factor in zip(values, cycle(factors))]
+            chunk.store(result, target.bits, rounded_codes(products, target))
 
     return Kernel(dequantize)
 
@@ -164,7 +171,7 @@ def quantize_runs(job: Quantizing, team: int, is_one_step: bool) -> Kernel:
         per_run = u64(team) if is_one_step else run // walk.width
 
         def read(place: u64) -> tuple[Chunk, list[Any]]:
-            chunk = Chunk(walk, number * per_run + place, u64(1), count * run)
+            chunk = Chunk(walk, u64(0), (number * per_run + place) * walk.width, count * run)
             return chunk, job.values(chunk, values, nan)
 
         only = read(member) if is_one_step else None
@@ -198,13 +205,9 @@ def find_largest(job: Quantizing, walk: Walk) -> Kernel:
     """For blocks of any shape. `result` starts as zeros. A chunk must lie in one block."""
     format = exact_format(job.source)
 
-    def find_largest(
-        values: GlobalPointer, result: GlobalPointer, nan: f64, rows: u64, columns: u64, height: u64,
-        block_rows: u64, block_columns: u64, matrix_stride: u64, row_stride: u64, column_stride: u64,
-    ) -> None:  # fmt: skip
-        chunk = Chunk(walk, thread_number(), rows, columns)
-        blocks = Blocks(height, block_rows, block_columns, matrix_stride, row_stride, column_stride)
-        (number,) = blocks.numbers(chunk)
+    def find_largest(values: GlobalPointer, result: GlobalPointer, nan: f64, grid: Grid) -> None:
+        chunk = grid.chunk(walk, thread_number().min(grid.chunks - 1))
+        (number,) = grid.factors(chunk)
         largest, lane, handed_on = job.largest(job.values(chunk, values, nan)), _lane(), Bool(False)
         # Neighbours in one block pass their result down a tree, and only its root goes to memory.
         for bit in range(THREAD_BITS):
@@ -238,14 +241,12 @@ def choose_scales(format: Format, rule: ScaleRule, has_tensor_scale: bool, share
 def divide(job: Quantizing, walk: Walk) -> Kernel:
     def divide(
         values: GlobalPointer, codes: GlobalPointer, scales: GlobalPointer, tensor_scale: GlobalPointer,
-        key: u64, nan: f64, rows: u64, columns: u64, height: u64, block_rows: u64, block_columns: u64,
-        matrix_stride: u64, row_stride: u64, column_stride: u64,
+        key: u64, nan: f64, grid: Grid,
     ) -> None:  # fmt: skip
-        chunk = Chunk(walk, thread_number(), rows, columns)
-        blocks = Blocks(height, block_rows, block_columns, matrix_stride, row_stride, column_stride)
-        with ir.when(chunk.exists):
+        with ir.when(grid.has_chunk()):
+            chunk = grid.chunk(walk, thread_number())
             found = job.values(chunk, values, nan)
-            stored = [_item(scales, number, job.rule.scales) for number in blocks.numbers(chunk)]
+            stored = [_item(scales, number, job.rule.scales) for number in grid.factors(chunk)]
             divisors = [job.divisor(scale, tensor_scale) for scale in stored]
             chunk.store(codes, job.rule.elements.bits, job.codes(chunk, found, divisors, key))
 

@@ -1,9 +1,12 @@
 """A kernel on `ir`, with one thread for each item of work."""
 
 import functools
+import inspect
+import itertools
 import operator
 import struct
 from collections.abc import Callable
+from typing import Any
 
 from lanewise import ir
 from lanewise.host.cuda import assemble_ptx, gpu
@@ -19,14 +22,31 @@ def thread_number() -> u64:
     return special_register("ctaid.x").to(u64) * BLOCK_THREADS + special_register("tid.x").to(u64)
 
 
+def _flattened(code: Callable[..., None]) -> Callable[..., None]:
+    kinds = [kind for name, kind in inspect.get_annotations(code).items() if name != "return"]
+    scalars = [[u64] * len(kind._fields) if issubclass(kind, tuple) else [kind] for kind in kinds]
+
+    def entry(*arguments: Any) -> None:
+        rest = iter(arguments)
+        code(
+            *(
+                kind(*itertools.islice(rest, len(kind._fields))) if issubclass(kind, tuple) else next(rest)
+                for kind in kinds
+            )
+        )
+
+    entry.__annotations__ = {str(place): kind for place, kind in enumerate(itertools.chain(*scalars))}
+    return entry
+
+
 class Kernel:
-    """Its parameters are pointers, u64 and f64."""
+    """Its parameters are pointers, u64, f64, or named tuples of u64, whose fields a launch lists."""
 
     def __init__(self, code: Callable[..., None]) -> None:
         module = ir.Module(NVIDIA)
         self._name = f"lanewise_{code.__name__}"
         attributes = f'"nvvm.maxntid"="{BLOCK_THREADS}"'
-        entry = module.define(code, self._name, prefix="ptx_kernel", attributes=attributes)
+        entry = module.define(_flattened(code), self._name, prefix="ptx_kernel", attributes=attributes)
         self._packers = [struct.Struct("d" if kind is f64 else "Q").pack for kind in entry.parameters]
         self.ptx = ir.assembly(module, ir.Effort.MEDIUM)
 

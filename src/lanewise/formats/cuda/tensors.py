@@ -13,6 +13,7 @@ from lanewise.formats.cuda import kernels
 from lanewise.formats.cuda.chunks import Walk
 from lanewise.formats.cuda.kernels import QUANTIZE_WIDTH, Casting, Quantizing
 from lanewise.formats.cuda.launch import BLOCK_THREADS
+from lanewise.formats.cuda.shortcuts import reciprocal
 from lanewise.formats.loops import exact_format, stored_bits
 from lanewise.formats.operands import Options, tensor_dtype
 from lanewise.formats.packing import packed_bytes
@@ -83,12 +84,12 @@ def pack(tensor: Any, format: Format) -> Any:
 
 def repack(tensor: Any, columns: int, source_bits: int, target_bits: int) -> Any:
     tensor, result = _dense(tensor), _bytes_for(tensor, columns, target_bits)
-    rows, width = math.prod(tensor.shape[:-1]), _width(source_bits, target_bits)
-    whole = not (columns % width or tensor.data_ptr() % _ALIGNMENT)
-    walk = Walk(width if whole else _RAGGED_WIDTH, whole, flat=False)
+    shape, aligned = (*tensor.shape[:-1], columns), tensor.data_ptr() % _ALIGNMENT == 0
+    bits, width = min(source_bits, target_bits), _width(source_bits, target_bits)
+    cut = _cut(shape, (1, 1), (), (), bits, aligned, width)
     addresses = tensor.data_ptr(), result.data_ptr()
-    kernel = kernels.repack(source_bits, target_bits, walk)
-    kernel.launch(walk.threads(rows, columns), arrays.current_stream(tensor), *addresses, rows, columns)
+    kernel = kernels.repack(source_bits, target_bits, cut.walk)
+    kernel.launch(cut.threads, arrays.current_stream(tensor), *addresses, *cut.grid)
     return result
 
 
@@ -118,7 +119,7 @@ def quantize(
         largest = torch.zeros_like(result, dtype=tensor_dtype(format))
         cut = _cut(shape, sizes, result.shape, result.stride(), 8, aligned, QUANTIZE_WIDTH, ragged=1)
         kernel = kernels.find_largest(job, cut.walk)
-        kernel.launch(cut.threads, stream, address, largest.data_ptr(), nan, *cut.arguments)
+        kernel.launch(cut.threads, stream, address, largest.data_ptr(), nan, *cut.grid)
         kernel, count = kernels.choose_scales(format, by, relative, share), result.numel()
         kernel.launch(count, stream, largest.data_ptr(), result.data_ptr(), factors[1], count)
 
@@ -136,9 +137,7 @@ def quantize(
     else:
         choose(scales, block, rule, 1, has_tensor_scale)
         kernel = kernels.divide(job, cut.walk)
-        kernel.launch(
-            cut.threads, stream, address, codes.data_ptr(), *factors, options.key, nan, *cut.arguments
-        )
+        kernel.launch(cut.threads, stream, address, codes.data_ptr(), *factors, options.key, nan, *cut.grid)
 
     result = quantized.assembled(
         Parts(codes, scales, tensor_scale), rule.elements, rule.scales, block, shape[-1]
@@ -160,13 +159,13 @@ def dequantize(tensor: Quantized, target: Format) -> Any:
     tensor_format, tensor_place = None, (0, 0)
     if tensor_scale is not None:
         tensor_format, tensor_scale = operands.hold(tensor_scale)[1], _for_each_matrix(tensor_scale, shape)
-        tensor_place = tensor_scale.data_ptr(), tensor_scale.stride(0) if len(tensor_scale) > 1 else 0
+        tensor_place = tensor_scale.data_ptr(), tensor_scale.stride(0) if tensor_scale.numel() > 1 else 0
     bits, aligned = tensor.format.bits, codes.data_ptr() % _ALIGNMENT == 0
     width, by_rows = _width(bits, target.bits), bool(tensor_place[1])
     cut = _cut(shape, tensor.block, scales.shape, scales.stride(), bits, aligned, width, by_rows=by_rows)
     kernel = kernels.dequantize(tensor.format, tensor.scale_format, tensor_format, target, cut.walk)
     addresses = codes.data_ptr(), scales.data_ptr(), *tensor_place, result.data_ptr()
-    kernel.launch(cut.threads, arrays.current_stream(codes), *addresses, *cut.arguments)
+    kernel.launch(cut.threads, arrays.current_stream(codes), *addresses, *cut.grid)
     return result
 
 
@@ -175,8 +174,8 @@ class _Cut(NamedTuple):
     threads: int
     run: int
     """A block's columns."""
-    arguments: tuple[int, ...]
-    """The rows and the columns, and then the fields of `Blocks`."""
+    grid: tuple[int, ...]
+    """The fields of a `Grid`."""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -194,7 +193,7 @@ def _cut(
 ) -> _Cut:
     """The axes of `grid` before its last two are dense. Rows are joined into one where they can be."""
     (height, columns), rows = schemes.matrix_shape(shape), math.prod(shape[:-1])
-    grid, grid_strides = (1, 1, *grid), (0, 0, *grid_strides)
+    grid, grid_strides = (1, 1, *grid), (0, 0, 0, *grid_strides)
     counts = math.prod(grid[:-2]), *grid[-2:]
     strides = [stride if count > 1 else 0 for stride, count in zip(grid_strides[-3:], counts, strict=True)]
     block_rows, run = min(block[0], height), min(block[1], columns)
@@ -209,7 +208,9 @@ def _cut(
         rows, columns = 1, rows * columns
     whole = aligned and columns % width == 0 and run % width == 0
     walk = Walk(width if whole else ragged, whole, flat)
-    return _Cut(walk, walk.threads(rows, columns), run, (rows, columns, height, block_rows, run, *strides))
+    threads, by_row_chunks = walk.threads(rows, columns), reciprocal(walk.threads(1, columns))
+    reciprocals = map(reciprocal, (height, block_rows, run))
+    return _Cut(walk, threads, run, (threads, columns, by_row_chunks, height, *reciprocals, *strides))
 
 
 def _width(*bits: int) -> int:
@@ -226,7 +227,9 @@ def _bytes_for(tensor: Any, columns: int, bits: int) -> Any:
 
 
 def _for_each_matrix(factors: Any, shape: tuple[int, ...]) -> Any:
-    """With three axes."""
+    """With at most three axes."""
+    if factors.ndim <= 3:
+        return factors
     last = schemes.matrix_shape(tuple(factors.shape))
     return arrays.as_integers(factors).expand(*shape[:-2], *last).reshape(-1, *last)
 

@@ -48,16 +48,16 @@ def matmul(
     a GPU sums fp8: "promoted", "fast" or "strict". `algorithm` is a name, an index, or "tune", which times
     them all unless a winner is on record.
     """
-    request = Request(
+    request = tuple.__new__(Request, (  # The usual constructor is slow.
         a, b, out, c, c_scale, bias, bias_gradient, aux, aux_scale, amax, out_scale, alpha, beta, activation,
         bias_source, out_dtype, compute_dtype, precision, algorithm,
-    )  # fmt: skip
+    ))  # fmt: skip
     if (isinstance(a, _SEQUENCES) or isinstance(b, _SEQUENCES)) and (_is_group(a) or _is_group(b)):
         return _grouped(request)
     job = Job(request)
     if job.recipe.outputs:
-        memory.check_apart(job.uses())
-    return _tracked(job, request) if _wants_gradient(job) else job.run()
+        job.check_apart()
+    return _tracked(job, request) if job.recipe.has_gradient and _wants_gradient(job) else job.run()
 
 
 def _is_group(value: Any) -> bool:

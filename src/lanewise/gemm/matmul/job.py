@@ -125,6 +125,14 @@ class Job:
             self.result = recipe.new_result()
             self.addresses.append(memory.address(self.result))
 
+    def check_apart(self) -> None:
+        reach = 0
+        for start, span in sorted(zip(self.addresses, self.recipe.spans)):  # noqa: B905
+            if start < reach:
+                return memory.check_apart(self.uses())
+            reach = start + span
+        return None
+
     def uses(self) -> Iterator[Use]:
         """The memory of the caller's arrays. `c` is left out where it is `out` itself."""
         recipe = self.recipe

@@ -24,26 +24,30 @@ def identify(given: dict[str, Any]) -> tuple[tuple[Any, ...], list[int]]:
     """All that the problem depends on, as a key, and the addresses. The key is empty for other arrays."""
     key: list[Any] = []
     addresses = []
-    for name, array in given.items():
-        if type(array) is np.ndarray:
-            key += name, array.dtype, array.shape, array.strides, array.flags.num
-            addresses.append(address_of(array))
-            continue
-        if not is_torch(array) or array.is_neg():
-            return (), []
-        try:
-            addresses.append(array.data_ptr())
-            key += (
-                name,
-                type(array),
-                array.dtype,
-                array.shape,
-                array.stride(),
-                array.device,
-                array.requires_grad,
-            )
-        except RuntimeError:  # It has no plain memory.
-            return (), []
+    tensor_type = getattr(sys.modules.get("torch"), "Tensor", ())
+    try:
+        for name, array in given.items():
+            kind = type(array)
+            if kind is np.ndarray:
+                start = address_of(array)
+                key += name, array.dtype, array.shape, array.strides, array.flags.num
+            elif issubclass(kind, tensor_type) and not array.is_neg():
+                start = array.data_ptr()
+                # A tensor on the meta device has the CPU's number, and no address.
+                key += (
+                    name,
+                    array.dtype,
+                    array.shape,
+                    array.stride(),
+                    array.get_device(),
+                    not start,
+                    array.requires_grad,
+                )
+            else:
+                return (), []
+            addresses.append(start)
+    except RuntimeError:  # A tensor has no plain memory.
+        return (), []
     return tuple(key), addresses
 
 
