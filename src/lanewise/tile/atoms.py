@@ -112,6 +112,11 @@ class instruction:
             f"{key}_format": values.find_dtype(each).format for key, each in asked.items() if each is not None
         }
         self.op = find(name, trace.target(), trace.current().wave_size, **formats)
+        if self.op.index and self.op.c.format is not self.op.d.format:
+            raise UsageError(
+                f"Where {self.op.name} leaves its result in C's registers is not established. "
+                f"Use {self.op.name.replace('bf16f32', 'f32')}, and cast."
+            )
 
     def partition(self, operand: str, stride: Any = None) -> Layout:
         """The lane's part of "a", "b", "c", "d", "a_scale", "b_scale" or "index", by the row's axes."""

@@ -11,7 +11,7 @@ from lanewise import cache
 from lanewise.compiler import passes, portable, zig
 from lanewise.errors import CompileError
 from lanewise.targets import Target
-from lanewise.tile.trace import TRIPLE, Place, Trace
+from lanewise.tile.trace import TRIPLE, Trace
 
 _FLAGS = (f"--target={TRIPLE}", "-nogpulib", "-O3", "-fno-slp-vectorize", "-fno-vectorize", "-w", "-c")
 
@@ -24,7 +24,7 @@ def quoted(name: str) -> str:
     return f'"{"".join(plain)}"'
 
 
-def module_text(trace: Trace, name: str, parameters: Sequence[str], start: Place) -> str:
+def module_text(trace: Trace, name: str, parameters: Sequence[str]) -> str:
     attributes = (
         f'convergent nounwind "amdgpu-flat-work-group-size"="{trace.threads},{trace.threads}" '
         f'"uniform-work-group-size"="true" "target-features"="+wavefrontsize{trace.wave_size}"'
@@ -46,18 +46,18 @@ def module_text(trace: Trace, name: str, parameters: Sequence[str], start: Place
             '!3 = !{i32 1, !"amdhsa_code_object_version", i32 600}',
             '!4 = !{i32 7, !"Dwarf Version", i32 5}',
             '!5 = !{i32 2, !"Debug Info Version", i32 3}',
-            *_line_table(trace, name, start),
+            *_line_table(trace, name),
         ]
     )
 
 
-def _line_table(trace: Trace, name: str, start: Place) -> list[str]:
+def _line_table(trace: Trace, name: str) -> list[str]:
     """Files go by their bare names, as the HIP compiler's do, so that the cache holds on another machine."""
 
     def file(path: str) -> str:
         return f'!DIFile(filename: {quoted(Path(path).name)}, directory: "")'
 
-    own = file(start.file)
+    start, own = trace.start, file(trace.start.file)
     return [
         "!llvm.dbg.cu = !{!0}",
         f'!0 = distinct !DICompileUnit(language: DW_LANG_Python, file: {own}, producer: "lanewise.tile", '

@@ -78,7 +78,7 @@ class Kernel:
         known = self._compiled.get(key)
         if known is None or known[1].changed() or not all(map(_unchanged, known[2], consts.values())):
             compiled = self._build(target, consts)
-            watch = Watch(self._function.__module__)
+            watch = Watch(self._function.__module__ or "")
             watch.add(self.name, (self._function, *consts.values()))
             known = self._compiled[key] = compiled, watch, tuple(consts.values())
         return known[0]
@@ -109,7 +109,7 @@ class Kernel:
             raise UsageError(
                 f"Give either `waves`, or `threads` as a multiple of {target}'s {wave_size} lanes."
             )
-        return Trace(target, wave_size, threads, self._options["checked"], self._function.__module__)
+        return Trace(target, wave_size, threads, self._options["checked"], self._function)
 
     def _build(self, target: Target, consts: Mapping[str, Any]) -> CompiledKernel:
         try:
@@ -117,6 +117,7 @@ class Kernel:
             listed = [
                 Parameter.on(target, *each) for each in self._annotations.items() if each[0] not in consts
             ]
+            state.root = sys._getframe()
             with state.active():
                 self._run({each.name: each.traced() for each in listed} | dict(consts))
         except LanewiseError as error:
@@ -126,7 +127,7 @@ class Kernel:
                 f"{state.abandoned!r} was raised under a run-time condition, so it cannot be caught."
             )
             raise _located(caught.with_traceback(state.abandoned.__traceback__), self._start)
-        module = codegen.module_text(state, self.name, [str(each.declared()) for each in listed], self._start)
+        module = codegen.module_text(state, self.name, [str(each.declared()) for each in listed])
         kept = [each for each in self._signature.parameters.values() if each.name not in consts]
         signature = inspect.Signature(
             [each.replace(kind=max(each.kind, each.POSITIONAL_OR_KEYWORD)) for each in kept]

@@ -163,7 +163,7 @@ class tiled_mma:
         return [*slots[:run], *(bit for bit in bits if bit.kind == LANE), *slots[run:]]
 
     def _spread(self, part: Layout, axes: tuple[int, int], units: tuple[int, int], stride: Any) -> Layout:
-        """From a wave's part of one `wave`, whose extents are `units`, to the block. `axes` index (m, n, k)."""
+        """From a lane's part of `wave`, whose extents are `units`, to the block. `axes` index (m, n, k)."""
         holes = [Hole(i, self.expand[axis], self.tile[axis] * units[i]) for i, axis in enumerate(axes)]
         origin = [part.origin[i] + self.wave_coord[axis] * units[i] for i, axis in enumerate(axes)]
         if stride is None:

@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from lanewise import ir
@@ -26,6 +26,18 @@ _OWN_FILES = (
     contextlib.__file__,
     functools.__file__,
 )
+# gfx11 may ignore s_trap, so the wave then interrupts its queue with the code for an abort. llvm.trap does
+# the same, but LLVM 22 fails to compile many kernels that hold it.
+_GFX11_TRAP = r"\0A".join(
+    (
+        "s_trap 2",
+        "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)",
+        "s_waitcnt lgkmcnt(0)",
+        "s_and_b32 s0, s0, 0x3ff",
+        "s_or_b32 m0, s0, 0x400",
+        "s_sendmsg sendmsg(MSG_INTERRUPT)",
+    )
+)
 _FIRST_NODE = 100
 """Metadata below this number is the module's own."""
 
@@ -39,38 +51,47 @@ def is_users(frame: FrameType) -> bool:
     return not frame.f_code.co_filename.startswith(_OWN_FILES)
 
 
-def users_place() -> Place:
-    frame = sys._getframe(1)
-    while frame.f_back and not is_users(frame):
-        frame = frame.f_back
-    return Place(frame.f_code.co_filename, frame.f_lineno or 0)
-
-
 class Trace(text.Body):
-    def __init__(self, target: Target, wave_size: int, threads: int, checked: bool, module: str) -> None:
+    def __init__(
+        self, target: Target, wave_size: int, threads: int, checked: bool, kernel: FunctionType
+    ) -> None:
         super().__init__(ir.Machine(TRIPLE, target.name, "", 4, 256, native_half=True), {})
         self.target, self.wave_size, self.threads, self.checked = target, wave_size, threads, checked
-        self.module = module
-        """The name of the kernel's Python module."""
+        self.module = kernel.__module__ or ""
+        self.start = Place(kernel.__code__.co_filename, kernel.__code__.co_firstlineno)
+        self.root: FrameType | None = None
+        """The frame that calls the kernel's function."""
         self.wraps = not checked
         self.lds_bytes = 0
         self.instructions = 0
         self.watches: list[Watch] = []
-        """One for each run-time branch or loop that is open."""
+        """One for each reason why the code being traced may not run exactly once."""
         self.abandoned: BaseException | None = None
-        """An exception that left one of those half traced."""
+        """An exception that left such code half traced."""
         self.places: dict[Place, int] = {}
         """The metadata node of each."""
         self.traps: dict[Place, dict[str, None]] = {}
         """Why a line may stop the kernel."""
         self.batch: ir.Variable[ir.Bool] | None = None
 
+    def users_frames(self) -> Iterator[FrameType]:
+        """From the innermost to the kernel's own."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self.root:
+            if is_users(frame):
+                yield frame
+            frame = frame.f_back
+
+    def place(self) -> Place:
+        frame = next(self.users_frames(), None)
+        return Place(frame.f_code.co_filename, frame.f_lineno or 0) if frame else self.start
+
     def fresh_name(self) -> str:
         return super().fresh_name() + "."  # No parameter has such a name.
 
     def append(self, line: str) -> None:
         self.instructions += 1
-        node = self.places.setdefault(users_place(), _FIRST_NODE + len(self.places))
+        node = self.places.setdefault(self.place(), _FIRST_NODE + len(self.places))
         instruction, newline, label = line.partition("\n")
         super().append(f"{instruction}, !dbg !{node}{newline}{label}")
 
@@ -92,12 +113,13 @@ def target() -> Target:
 
 def intrinsic(name: str, returns: type[V], *arguments: ir.Value, width: int = 1) -> V:
     """A call to `llvm.amdgcn.<name>`. LLVM works out an overloaded one's suffix, and declares it."""
+    current()
     listed = ", ".join(map(str, arguments))
     return returns.emitted(f"call {returns.type_text(width)} @llvm.amdgcn.{name}({listed})", width)
 
 
 def effect(name: str, *arguments: ir.Value) -> None:
-    text.emit(f"call void @llvm.amdgcn.{name}({', '.join(map(str, arguments))})")
+    current().append(f"call void @llvm.amdgcn.{name}({', '.join(map(str, arguments))})")
 
 
 def lanes_where(condition: ir.Bool) -> ir.Int:
@@ -107,7 +129,7 @@ def lanes_where(condition: ir.Bool) -> ir.Int:
 def trap_if(condition: ir.Bool, reason: str) -> None:
     """Stop the kernel. The whole wave branches, so that the code which follows stays uniform."""
     trace = current()
-    trace.traps.setdefault(users_place(), {})[reason] = None
+    trace.traps.setdefault(trace.place(), {})[reason] = None
     if trace.batch is not None:
         trace.batch.value |= condition.any()
     else:
@@ -116,7 +138,12 @@ def trap_if(condition: ir.Bool, reason: str) -> None:
 
 def _trap_if(condition: ir.Bool) -> None:
     with ir.when(lanes_where(condition) != 0):
-        text.emit("call void @llvm.trap() nomerge")  # Merged traps would lose their lines.
+        # Merged traps would lose their lines.
+        if current().target.generation == 11:
+            text.emit(f'call void asm sideeffect "{_GFX11_TRAP}", "~{{s0}}"() nomerge')
+            effect("endpgm")
+        else:
+            text.emit("call void @llvm.trap() nomerge")
 
 
 @contextlib.contextmanager
@@ -134,7 +161,7 @@ def one_trap() -> Iterator[None]:
         trace.batch = None
     for place, reasons in list(trace.traps.items()):
         if len(reasons) != known.get(place):
-            trace.traps.setdefault(users_place(), {}).update(dict(reasons))
+            trace.traps.setdefault(trace.place(), {}).update(dict(reasons))
     _trap_if(failed.value)
 
 

@@ -9,7 +9,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType, FunctionType, MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 from lanewise import ir
 from lanewise.errors import UsageError
@@ -53,7 +53,7 @@ def negation(value: Any) -> Any:
 
 
 def check_unchanged() -> None:
-    for watch in trace.current().watches[-1:]:
+    for watch in reversed(trace.current().watches):
         if (name := watch.changed()) is not None:
             raise UsageError(
                 f"`{name}` is a Python object, and changes inside {watch.construct}. That would happen once, "
@@ -69,6 +69,8 @@ class _Construct:
         self._names, self._frame = names, frame
         self._text = f"the run-time {kind} at line {frame.f_lineno}"
         self._run_time = False
+        self._watches: dict[Join, Watch] = {}
+        self._depth = len(trace.current().watches)
         self._next = self._join()
         self._variables = self._snapshot()
 
@@ -84,23 +86,42 @@ class _Construct:
         return tuple(self._variables[name] for name in self._names)
 
     def _go_on(self, join: Join) -> tuple[Any, ...]:
-        variables = join.place()
+        variables = self._place(join)
         if variables is None:
             raise Unreachable
         self._variables = variables
         return self.variables
 
-    def _watch(self) -> None:
+    def _watch(self, until: Join, construct: str = "", frames: Sequence[FrameType] = ()) -> None:
+        """Until that join, nothing that the frames can reach may change."""
+        if until in self._watches:
+            return
         state = trace.current()
-        watch = Watch(state.module, self._text, self._names)
-        for name, item in list(self._frame.f_locals.items()):
-            watch.add(name, item)
-        watch.add_namespace(self._frame.f_globals, names_in(self._frame.f_code))
+        watch = self._watches[until] = Watch(state.module, construct or self._text, self._names)
+        for frame in frames or [self._frame]:
+            for name, item in list(frame.f_locals.items()):
+                watch.add(name, item)
+        for frame in (*frames, self._frame):
+            watch.add_namespace(frame.f_globals, names_in(frame.f_code))
         state.watches.append(watch)
 
-    def _unwatch(self) -> None:
-        check_unchanged()
-        trace.current().watches.pop()
+    def _unwatch(self, join: Join) -> None:
+        if join in self._watches:
+            check_unchanged()
+            trace.current().watches.remove(self._watches.pop(join))
+
+    def _place(self, join: Join) -> Variables | None:
+        self._unwatch(join)
+        return join.place()
+
+    def _jump(self, join: Join, variables: Variables, word: str, frames: Sequence[FrameType]) -> NoReturn:
+        """What comes between a run-time jump and its join runs on some paths only."""
+        if frames and not self._run_time and len(trace.current().watches) > self._depth:
+            self._watch(
+                join, f"code that the run-time `{word}` at line {self._frame.f_lineno} may skip", frames
+            )
+        join.arrive(variables)
+        raise Unreachable
 
     def __enter__(self) -> None:
         pass
@@ -108,7 +129,7 @@ class _Construct:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if error is None:
             self._next.arrive(self._snapshot())
-        elif not isinstance(error, Unreachable) and (self._run_time or self._next.arrivals):
+        elif not isinstance(error, Unreachable) and (self._watches or self._next.arrivals):
             trace.current().abandoned = trace.current().abandoned or error
         return isinstance(error, Unreachable)
 
@@ -123,7 +144,7 @@ class Branch(_Construct):
         if not self._run_time:
             return self._test is side
         if side:
-            self._watch()
+            self._watch(self._next)
             self._otherwise = ir.Label()
             ir.jump_if(~values.vector_of(self._test), self._otherwise)
         else:
@@ -131,8 +152,6 @@ class Branch(_Construct):
         return True
 
     def merge(self) -> tuple[Any, ...]:
-        if self._run_time:
-            self._unwatch()
         return self._go_on(self._next)
 
 
@@ -146,12 +165,12 @@ class _Loop(_Construct):
         self._next.arrive(self._variables)
 
     def advance(self) -> bool:
-        variables, self._next = self._next.place(), self._join()
+        variables, self._next = self._place(self._next), self._join()
         if self._run_time:
             if variables is not None:
                 self._header.arrive(variables)
             self._header.close()
-            self._unwatch()
+            self._unwatch(self._header)
             self._run_time = False
             return False
         if variables is None:
@@ -164,7 +183,7 @@ class _Loop(_Construct):
 
     def _open(self) -> None:
         self._run_time = True
-        self._watch()
+        self._watch(self._header)
         self._variables = self._header.open(self._variables)
 
     def _leave_unless(self, condition: ir.Bool, variables: Variables) -> None:
@@ -174,17 +193,17 @@ class _Loop(_Construct):
         stay.place()
 
     def on_continue(self) -> None:
-        self._next.arrive(self._snapshot())
-        raise Unreachable
+        self._jump(self._next, self._snapshot(), "continue", [self._frame])
 
     def on_break(self) -> None:
-        self._end.arrive(self._snapshot())
-        raise Unreachable
+        self._jump(self._end, self._snapshot(), "break", [self._frame])
 
     def ran_out(self) -> bool:
         """Start the loop's `else`."""
         variables, self._next = self._exhausted.place(), self._end
         self._variables = variables or self._variables
+        if variables is not None and self._end.arrivals:
+            self._watch(self._end, f"the `else` of {self._text}")
         return variables is not None
 
     def merge(self) -> tuple[Any, ...]:
@@ -238,7 +257,7 @@ class For(_Loop):
         return True
 
     def advance(self) -> bool:
-        if self._run_time and self._range and (variables := self._next.place()) is not None:
+        if self._run_time and self._range and (variables := self._place(self._next)) is not None:
             self._counter.value, more = self._range.after(self._counter.value)
             self._leave_unless(more, variables)
             self._next = self._join()
@@ -285,11 +304,11 @@ class Function(_Construct):
         return {"": None}
 
     def on_return(self, value: Any = None) -> None:
-        self._next.arrive({"": value})
-        raise Unreachable
+        # Only what its callers can reach outlives a function.
+        self._jump(self._next, {"": value}, "return", list(trace.current().users_frames())[1:])
 
     def result(self) -> Any:
-        variables = self._next.place()
+        variables = self._place(self._next)
         if variables is None:
             raise Unreachable
         return read(variables[""])
@@ -299,15 +318,16 @@ def choose(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -
     known = truth(test)
     if not isinstance(known, Value):
         return if_true() if known else if_false()
-    frame = sys._getframe(1)
-    while frame.f_back and not trace.is_users(frame):
-        frame = frame.f_back
-    branch = Branch(known, (), frame)
+    branch = Branch(known, (), next(trace.current().users_frames()))
     join = Join(("",), branch._text)
     for side, evaluate in ((True, if_true), (False, if_false)):
         branch.takes(side)
-        join.arrive({"": evaluate()})
-    branch._unwatch()
+        try:
+            join.arrive({"": evaluate()})
+        except Exception as error:
+            trace.current().abandoned = trace.current().abandoned or error
+            raise
+    branch._unwatch(branch._next)
     return read((join.place() or {})[""])
 
 
@@ -324,6 +344,8 @@ def holds(test: Any) -> bool:
     known = truth(test)
     if isinstance(known, Value):
         trace.trap_if(~values.vector_of(known), "the assertion fails")
+        if trace.current().batch is None:
+            ir.call_void("llvm.assume", values.vector_of(known))
         return True
     return bool(known)
 
@@ -335,7 +357,7 @@ def refuse_finally() -> None:
 
 
 def _check_iterator(iterator: object) -> None:
-    for watch in trace.current().watches[-1:]:
+    for watch in trace.current().watches:
         if watch.knows(iterator):
             raise UsageError(
                 f"This iterator was made outside {watch.construct}, and would advance once, at compile time. "

@@ -4,6 +4,7 @@ A variable that differs between paths goes through stack slots, which LLVM turns
 only when it is read, so one that is never read again may hold anything, and an error names the read.
 """
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -11,6 +12,9 @@ from lanewise import ir
 from lanewise.errors import UsageError
 from lanewise.tile import registers, trace, values
 from lanewise.tile.values import Value
+
+# Merges of merges are made by recursion, so a longer chain is made at once.
+_LONGEST_CHAIN = 16
 
 
 @runtime_checkable
@@ -100,9 +104,17 @@ class Merged(Deferred):
     def __init__(self, name: str, join: Join, loads: ir.Fragment, complete: bool = True) -> None:
         self._name, self._join, self._loads, self._complete = name, join, loads, complete
         self._slots: _Slots | None = None
+        self._failure: UsageError | None = None
+        earlier = [each for each in self.candidates() if isinstance(each, Merged) and each._slots is None]
+        self._depth: int = 1 + max((each._depth for each in earlier), default=0)
+        if self._depth > _LONGEST_CHAIN and complete:
+            with contextlib.suppress(UsageError):
+                self.resolve()
 
     def candidates(self) -> list[Any]:
         """The Python objects that reading it may give."""
+        if self._failure is not None:
+            return []
         if self._slots is not None:
             return [self._value]
         return [arrival.variables[self._name] for arrival in self._join.arrivals]
@@ -117,6 +129,15 @@ class Merged(Deferred):
         return read(value)
 
     def resolve(self) -> Any:
+        if self._failure is not None:
+            raise self._failure.with_traceback(None)
+        try:
+            return self._resolve()
+        except UsageError as error:
+            self._failure = error
+            raise
+
+    def _resolve(self) -> Any:
         if self._slots is None:
             arrivals = self._join.arrivals
             is_loop = isinstance(self._join, Header)

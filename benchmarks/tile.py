@@ -1,0 +1,111 @@
+"""The tile language against its peers, on examples/tiled_gemm.py.
+
+Compile time: from a function to a code object, against Triton's matmul with the same block, if Triton is
+installed. Each figure is the best of two new processes with empty caches. A trivial kernel is compiled
+first, so that neither side's start-up counts.
+
+Inner loop: its instructions, against those of the same kernel in HIP C++. Both results are checked.
+"""
+
+import importlib.util
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import lanewise as lw
+from lanewise import tile
+from lanewise.compiler import compile_device
+from lanewise.isa.code_object import CodeObject
+from lanewise.targets import find_target
+
+KERNELS = Path(__file__).parent / "kernels"
+EXAMPLE = str(Path(__file__).parents[1] / "examples/tiled_gemm.py")
+TARGETS = ("gfx942", "gfx950", "gfx1201")
+
+
+@tile.kernel
+def fill(out: tile.Ptr[tile.f32]):
+    out[tile.thread_id()] = 1
+
+
+def time_one_compilation(language, target):
+    if language == "tile":
+        warm_up, build = fill.compile, runpy.run_path(EXAMPLE)["gemm"].compile
+    else:
+        peer = runpy.run_path(str(KERNELS / "triton_matmul.py"))
+        warm_up, build = peer["compile_fill"], peer["compile_matmul"]
+    warm_up(target)
+    started = time.perf_counter()
+    build(target)
+    return time.perf_counter() - started
+
+
+def cold_seconds(language, target):
+    with tempfile.TemporaryDirectory() as empty:
+        caches = {"LANEWISE_CACHE_DIR": empty, "TRITON_CACHE_DIR": empty}
+        command = [sys.executable, "-W", "ignore", __file__, language, target]
+        return float(subprocess.check_output(command, env=os.environ | caches))
+
+
+def loop_instructions(code):
+    """Of every block on a cycle through the matrix instructions."""
+    blocks = CodeObject.read(code).kernel("gemm").blocks
+
+    def reached_from(start):
+        found, waiting = set(), list(blocks[start].successors)
+        while waiting:
+            if (address := waiting.pop()) not in found:
+                found.add(address)
+                waiting += blocks[address].successors
+        return found
+
+    def multiplies(address):
+        return any(each.mnemonic.startswith(("v_mfma", "v_wmma")) for each in blocks[address].instructions)
+
+    (core,) = filter(multiplies, blocks)
+    return sum(len(blocks[each].instructions) for each in reached_from(core) if core in reached_from(each))
+
+
+def check(code, target):
+    m, n, k = 100, 150, 96
+    random = np.random.default_rng(0)
+    a, b = (random.standard_normal(shape).astype(np.float16) for shape in ((m, k), (n, k)))
+    c = np.empty((m, n), np.float32)
+    lw.Device(target).load(code)["gemm"][(2, 3), 4 * find_target(target).wave_size](a, b, c, m, n, k)
+    np.testing.assert_allclose(c, np.float64(a) @ np.float64(b).T, atol=1e-4)
+
+
+def main():
+    print(f"{'inner loop, instructions':26}{'tile':>8}{'HIP C++':>9}{'ratio':>7}")
+    gemm = runpy.run_path(EXAMPLE)["gemm"]
+    for target in TARGETS:
+        codes = (
+            gemm.compile(target).code_object,
+            compile_device((KERNELS / "tiled_gemm.hip").read_text(), target),
+        )
+        for code in codes:
+            check(code, target)
+        ours, theirs = map(loop_instructions, codes)
+        print(f"{target:26}{ours:8}{theirs:9}{ours / theirs:7.2f}")
+
+    if importlib.util.find_spec("triton") is None:
+        print("\nTriton is not installed, so compile times are not compared.")
+        return
+    print(f"\n{'compile time, ms':26}{'tile':>8}{'Triton':>9}{'ratio':>7}")
+    for target in TARGETS:
+        rounds = [[cold_seconds(language, target) for language in ("tile", "triton")] for _ in range(2)]
+        ours, theirs = np.min(rounds, axis=0)
+        print(f"{target:26}{1e3 * ours:8.0f}{1e3 * theirs:9.0f}{ours / theirs:7.2f}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        print(time_one_compilation(sys.argv[1], find_target(sys.argv[2])))
+    else:
+        main()
