@@ -65,9 +65,9 @@ def test_enumerators_have_amds_values(amd):
     assert len(enums) > 20
     for name in enums:
         theirs = getattr(amd, name).__members__
-        assert {key: theirs[key].value for key in getattr(C, name).__members__} == getattr(
-            C, name
-        ).__members__
+        # AMD has hipBLASLt's one extra type as a constant beside the enum.
+        ours = {key: member for key, member in getattr(C, name).__members__.items() if "E5M3" not in key}
+        assert {key: theirs[key].value for key in ours} == ours
 
 
 @pytest.mark.parametrize(

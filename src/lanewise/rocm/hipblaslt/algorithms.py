@@ -1,5 +1,6 @@
 """Algorithms as callers hold them, and the choice of one."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from lanewise.gemm.algorithm import Algorithm
 from lanewise.gemm.problem import Problem
 from lanewise.rocm.hip.api import system
 from lanewise.rocm.hipblaslt import logs, pointers
+
+KEPT = 1024
+"""How many problems' answers are remembered."""
 
 
 class Algo(NamedTuple):
@@ -59,9 +63,20 @@ def heuristic(problems: Sequence[Problem], max_workspace_bytes: int, count: int)
     return [described(algorithm, problems) for algorithm in ranked(problems, max_workspace_bytes)[:count]]
 
 
+@functools.lru_cache(KEPT)
+def workspace_bytes(algorithm: Algorithm, problem: Problem) -> int:
+    return algorithm.workspace_bytes(problem)
+
+
+@functools.lru_cache(KEPT)
+def _solves(algorithm: Algorithm, problem: Problem) -> bool:
+    validation.check(problem)
+    return algorithm.supports(problem)
+
+
 def fits(algorithm: Algorithm, problem: Problem, max_workspace_bytes: int | None) -> bool:
-    return algorithm.supports(problem) and (
-        max_workspace_bytes is None or algorithm.workspace_bytes(problem) <= max_workspace_bytes
+    return _solves(algorithm, problem) and (
+        max_workspace_bytes is None or workspace_bytes(algorithm, problem) <= max_workspace_bytes
     )
 
 
@@ -69,8 +84,7 @@ def checked(algo: Algo | int, problems: Sequence[Problem], split_k: int = 0) -> 
     """Raises unless it solves every problem. A `split_k` above 1 asks for K in that many parts or fewer."""
     algorithm = find(algo)
     for problem in problems:
-        validation.check(problem)
-        if not algorithm.supports(problem):
+        if not _solves(algorithm, problem):
             raise UsageError(
                 f"The algorithm {algorithm.name} does not solve this problem. Ask the heuristic."
             )

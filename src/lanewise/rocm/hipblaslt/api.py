@@ -29,10 +29,13 @@ _STATUSES = {
 
 class _Thread(threading.local):
     last_message = ""
-    last_logged: Exception | None = None
 
 
 _thread = _Thread()
+
+
+class HipblasLtError(StatusError):
+    """A failure that the log has had."""
 
 
 def report(function: str, error: Exception, status: int) -> None:
@@ -46,7 +49,7 @@ def report(function: str, error: Exception, status: int) -> None:
 
 
 def _log(function: str, error: Exception, text: str) -> None:
-    if error is not _thread.last_logged:
+    if not isinstance(error, HipblasLtError):
         logs.write(LogLayer.ERROR, function, text)
 
 
@@ -77,8 +80,14 @@ def with_status(function: Callable[_Arguments, _Result]) -> Callable[_Arguments,
             return function(*positional, **named)
         except LanewiseError as error:
             _log(function.__qualname__, error, str(error))
-            failure = StatusError(Status(c_api.status_of(error)), str(error))
-            _thread.last_logged = failure
-            raise failure from None
+            raise HipblasLtError(Status(c_api.status_of(error)), str(error)) from None
 
     return call
+
+
+def expect(kind: type, *items: object) -> None:
+    for item in items:
+        if item is None:
+            raise StatusError(Status.NOT_INITIALIZED, f"A {kind.__name__} is None.")
+        if not isinstance(item, kind):
+            raise errors.UsageError(f"A {type(item).__name__} stands where a {kind.__name__} is due.")

@@ -1,6 +1,7 @@
 """hipBLASLt's enums, without their prefixes. The C headers are generated from these."""
 
 from enum import IntEnum, IntFlag
+from functools import cached_property
 from typing import Any, Self
 
 from lanewise.errors import UnsupportedError, UsageError, suggestion
@@ -25,9 +26,9 @@ class CEnum(IntEnum):
         """The member with this number or name. A name's prefix, case and `_EXT` do not matter."""
         if isinstance(value, str):
             name = value.upper().removeprefix(cls.prefix)
-            for spelling in (name, f"{name}_EXT"):
-                if spelling in cls.__members__:
-                    return cls[spelling]
+            for member in cls:
+                if member.name.upper() in (name, f"{name}_EXT"):
+                    return member
             raise UsageError(f"{value!r} is no {cls.c_type}.{suggestion(name, cls.__members__)}")
         try:
             return cls(value)
@@ -118,7 +119,7 @@ class DataType(CEnum, c_type="hipDataType", prefix="HIP_"):
     R_8F_E4M3_FNUZ = 1000
     R_8F_E5M2_FNUZ = 1001
 
-    @property
+    @cached_property
     def format(self) -> Format:
         if self.name.startswith("C_"):
             raise UnsupportedError(f"lanewise does not support complex types, such as {self.c_name}.")
@@ -161,7 +162,7 @@ class Order(CEnum, c_type="hipblasLtOrder_t", prefix="HIPBLASLT_ORDER_"):
     COL16_4R4 = 102
     COL16_4R2 = 103
 
-    @property
+    @cached_property
     def tile_depth(self) -> int:
         """A tile's elements along K, or 0 if the order has no tiles."""
         return int(self.name.partition("_4R")[2] or 0)
@@ -222,26 +223,26 @@ class Epilogue(CEnum, c_type="hipblasLtEpilogue_t", prefix="HIPBLASLT_EPILOGUE_"
     CLAMP_AUX_EXT = 131200
     CLAMP_AUX_BIAS_EXT = 131204
 
-    @property
+    @cached_property
     def activation(self) -> Activation:
         return next((kind for kind in Activation if kind.name in self.name), Activation.NONE)
 
-    @property
+    @cached_property
     def is_gradient(self) -> bool:
         """Whether it applies the activation's derivative."""
         return self.name.startswith(("DRELU", "DGELU"))
 
-    @property
+    @cached_property
     def bias_gradient(self) -> BiasGradient | None:
         _, found, source = self.name.partition("BGRAD")
         return BiasGradient[source or "D"] if found else None
 
-    @property
+    @cached_property
     def uses_bias(self) -> bool:
         """As an input or as an output."""
         return "BIAS" in self.name or self.bias_gradient is not None
 
-    @property
+    @cached_property
     def uses_aux(self) -> bool:
         return "AUX" in self.name or self.is_gradient
 

@@ -14,7 +14,7 @@ from lanewise.gemm.algorithm import Algorithm
 from lanewise.gemm.problem import Problem
 from lanewise.rocm.hipblaslt import algorithms, ext_values, pointers, user_arguments, work
 from lanewise.rocm.hipblaslt.algorithms import Algo
-from lanewise.rocm.hipblaslt.api import with_status
+from lanewise.rocm.hipblaslt.api import expect, with_status
 from lanewise.rocm.hipblaslt.descriptors import MatmulDesc, MatmulPreference, MatrixLayout
 from lanewise.rocm.hipblaslt.ext_values import GemmInputs, GemmProblem, GemmProblemType
 from lanewise.rocm.hipblaslt.handle import Handle
@@ -40,7 +40,9 @@ Operands = tuple[
 
 
 class _Instance:
+    @with_status
     def __init__(self, handle: Handle, types: GemmProblemType | None = None) -> None:
+        expect(Handle, handle)
         self._handle, self._types = handle, types
         self._products: list[Product] = []
         self._algorithm: Algorithm | None = None
@@ -59,9 +61,8 @@ class _Instance:
 
     @with_status
     def heuristic(self, preference: MatmulPreference | None = None, count: int = 1) -> list[Algo]:
-        return algorithms.heuristic(
-            self._problems(), preference.max_workspace_bytes if preference else 0, count
-        )
+        expect(MatmulPreference, preference := preference or MatmulPreference())
+        return algorithms.heuristic(self._problems(), preference.max_workspace_bytes, count)
 
     @with_status
     def check_algo(self, algo: Algo | int, split_k: int = 0) -> Algo:
@@ -131,7 +132,7 @@ class _Instance:
     def _prepare(
         products: Sequence[Product], algorithm: Algorithm, workspace: int, size: int
     ) -> list[Prepared]:
-        """All are checked before any runs. Where user arguments have outgrown the algorithm, another is found."""
+        """All are checked before any runs. If user arguments outgrow the algorithm, another is found."""
         prepared = []
         for index, product in enumerate(products):
             if not product.is_empty:
@@ -139,7 +140,6 @@ class _Instance:
                     fits = algorithms.fits(algorithm, product.problem, size)
                     chosen = algorithm if fits else algorithms.best(product.problem, size)
                     prepared.append(product.prepare(chosen, workspace, size))
-                    work.check(prepared[-1].spans)
         return prepared
 
 

@@ -23,7 +23,7 @@ from lanewise.rocm.hipblaslt.functions import (
     results_of,
 )
 from lanewise.rocm.hipblaslt.handle import Handle
-from lanewise.rocm.hipblaslt.products import FactorPointer
+from lanewise.rocm.hipblaslt.products import factor_at
 from lanewise.runtime import process
 
 # A Gemm is a group of one.
@@ -60,7 +60,7 @@ def _problem(struct: Any) -> GemmProblem:
         _value(GemmEpilogue, struct.epilogue),
         _value(GemmInputs, struct.inputs),
     )
-    problem.inputs.alpha, problem.inputs.beta = map(FactorPointer, (struct.inputs.alpha, struct.inputs.beta))
+    problem.inputs.alpha, problem.inputs.beta = map(factor_at, (struct.inputs.alpha, struct.inputs.beta))
     if struct.is_dense:
         problem = GemmProblem(
             problem.m, problem.n, problem.k, problem.inputs, problem.epilogue, problem.batch_count
@@ -77,7 +77,7 @@ def _set_problems(gemm: GroupedGemm, types: Any, problems: int, count: int) -> N
 
 def _operands(struct: Any) -> ext.Operands:
     a, b, c, d = map(layouts.find, (struct.a_layout, struct.b_layout, struct.c_layout, struct.d_layout))
-    alpha, beta = FactorPointer(struct.alpha), FactorPointer(struct.beta)
+    alpha, beta = factor_at(struct.alpha), factor_at(struct.beta)
     return descs.find(struct.desc), alpha, struct.a, a, struct.b, b, beta, struct.c, c, struct.d, d
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lanewise.errors import UsageError
 from lanewise.rocm.hipblaslt import pointers, translation
+from lanewise.rocm.hipblaslt.api import expect
 from lanewise.rocm.hipblaslt.descriptors import MatmulDesc, MatrixLayout
 from lanewise.rocm.hipblaslt.enums import (
     ComputeType,
@@ -129,8 +129,9 @@ def product_of(types: GemmProblemType, problem: GemmProblem) -> Product:
 
 
 def _descriptor(types: GemmProblemType, epilogue: GemmEpilogue, inputs: GemmInputs) -> MatmulDesc:
-    if not isinstance(inputs, GemmInputs):
-        raise UsageError(f"A problem's inputs must be GemmInputs, not {type(inputs).__name__}.")
+    expect(GemmProblemType, types)
+    expect(GemmEpilogue, epilogue)
+    expect(GemmInputs, inputs)
 
     def mode(scaling: ScaleMode, scale: Pointer) -> ScaleMode | None:
         """An operand with no scale has no mode to clash with the other's."""

@@ -30,7 +30,7 @@ from lanewise.rocm.hipblaslt.enums import (
     TransformAttribute,
 )
 from lanewise.rocm.hipblaslt.handle import Handle
-from lanewise.rocm.hipblaslt.products import FactorPointer
+from lanewise.rocm.hipblaslt.products import factor_at
 from lanewise.runtime import process
 
 _STALE = Status.NOT_INITIALIZED.c_name
@@ -183,7 +183,7 @@ def _heuristic(handle: Handle, *arguments: Any) -> tuple[Any, int]:
     size_t workspaceSizeInBytes, hipStream_t stream)""")
 def _matmul(handle: Handle, desc: MatmulDesc, *arguments: Any) -> None:
     alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, algo, *rest = arguments
-    operands = FactorPointer(alpha), a, a_layout, b, b_layout, FactorPointer(beta), c, c_layout, d, d_layout
+    operands = factor_at(alpha), a, a_layout, b, b_layout, factor_at(beta), c, c_layout, d, d_layout
     handle.matmul(desc, *operands, None if algo is None else index_of(algo), *rest)
 
 
@@ -193,7 +193,7 @@ def _matmul(handle: Handle, desc: MatmulDesc, *arguments: Any) -> None:
     optional hipblasLtMatrixLayout_t Bdesc, void* C, hipblasLtMatrixLayout_t Cdesc, hipStream_t stream)""")
 def _transform(handle: Handle, desc: MatrixTransformDesc, *arguments: Any) -> None:
     alpha, a, a_layout, beta, *rest = arguments
-    handle.matrix_transform(desc, FactorPointer(alpha), a, a_layout, FactorPointer(beta), *rest)
+    handle.matrix_transform(desc, factor_at(alpha), a, a_layout, factor_at(beta), *rest)
 
 
 def _figure(field: str) -> Any:

@@ -1,15 +1,16 @@
 """The library's handle, through which products are chosen and run."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
-from lanewise.errors import StatusError, UsageError
+from lanewise.errors import StatusError
 from lanewise.gemm.algorithm import Algorithm
 from lanewise.gemm.problem import Problem
 from lanewise.rocm.hip.api import current_device, refuse_during_capture
 from lanewise.rocm.hipblaslt import algorithms, logs, pointers, records, transforms, translation, work
 from lanewise.rocm.hipblaslt.algorithms import Algo
-from lanewise.rocm.hipblaslt.api import with_status
+from lanewise.rocm.hipblaslt.api import expect, with_status
 from lanewise.rocm.hipblaslt.descriptors import (
     SM_COUNT,
     MatmulDesc,
@@ -33,6 +34,7 @@ class Handle:
         self._scheduler = current_device().scheduler
         self._nan_check = NanCheck()
         self._sm_count_target = 0
+        self._best = functools.lru_cache(algorithms.KEPT)(algorithms.best)
         self._is_open = True
 
     def __enter__(self) -> Self:
@@ -80,6 +82,7 @@ class Handle:
     ) -> list[Algo]:
         """Up to `count` algorithms, best first. There is always one, or else the problem is refused."""
         problem, preference = self._problem(desc, a, b, c, d), preference or MatmulPreference()
+        expect(MatmulPreference, preference)
         found = algorithms.heuristic([problem], preference.max_workspace_bytes, count)
         records.measure(problem, desc.sm_count_target or preference.sm_count_target or self.sm_count_target)
         logs.write(LogLayer.INFO, "hipblasLtMatmulAlgoGetHeuristic", f"{desc} D={d} found={found}")
@@ -134,9 +137,8 @@ class Handle:
         size = getattr(address, "size", 0) if workspace_size is None else workspace_size
         size = pointers.whole_number("The workspace's size", size) if address else 0
         problem = product.problem
-        algorithm = algorithms.best(problem, size) if algo is None else algorithms.checked(algo, [problem])
+        algorithm = self._best(problem, size) if algo is None else algorithms.checked(algo, [problem])
         prepared = product.prepare(algorithm, address, size)
-        work.check(prepared.spans)
         prepared.submit(queue, self._begin_call([product], algorithm, queue))
 
     @with_status
@@ -153,9 +155,10 @@ class Handle:
         c_layout: MatrixLayout,
         stream: Stream | int | None = None,
     ) -> None:
-        """C = alpha × op(A) + beta × op(B). A matrix whose factor is 0 may be None, with its layout."""
+        """C = alpha × op(A) + beta × op(B). A matrix may be None, with its layout."""
         self._check_open()
-        _check_objects(MatrixTransformDesc, desc, c_layout, *filter(None, (a_layout, b_layout)))
+        expect(MatrixTransformDesc, desc)
+        expect(MatrixLayout, c_layout, *(layout for layout in (a_layout, b_layout) if layout is not None))
         transforms.transform(
             desc, (alpha, a, a_layout), (beta, b, b_layout), c, c_layout, work.as_stream(stream)
         )
@@ -175,16 +178,9 @@ class Handle:
 
     def _layouts(self, desc: MatmulDesc, *layouts: MatrixLayout) -> Layouts:
         self._check_open()
-        _check_objects(MatmulDesc, desc, *layouts)
+        expect(MatmulDesc, desc)
+        expect(MatrixLayout, *layouts)
         return Layouts(*layouts)
 
     def _problem(self, desc: MatmulDesc, *layouts: MatrixLayout) -> Problem:
         return translation.problem_of(desc, self._layouts(desc, *layouts))
-
-
-def _check_objects(desc_type: type, desc: object, *layouts: object) -> None:
-    for kind, item in ((desc_type, desc), *((MatrixLayout, layout) for layout in layouts)):
-        if item is None:
-            raise StatusError(Status.NOT_INITIALIZED, f"A {kind.__name__} is None.")
-        if not isinstance(item, kind):
-            raise UsageError(f"A {type(item).__name__} stands where a {kind.__name__} is due.")

@@ -1,8 +1,11 @@
 """What Python programs pass as a pointer, and the memory that a call will touch."""
 
 import ctypes
+import functools
 import operator
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from lanewise.engines.cpu.reach import is_writable
 from lanewise.errors import UsageError
@@ -23,20 +26,21 @@ class ArrayAddress(Bounded):
     device = "cpu"
     format: Format | None = None
 
+    def __deepcopy__(self, _: object) -> "ArrayAddress":
+        return self
+
 
 def address(name: str, value: Pointer) -> int:
+    if type(value) is Bounded and isinstance(value.owner, np.ndarray | DeviceArray):
+        value = value.owner  # It came through a C function's Python form.
+    if isinstance(value, ctypes.c_void_p | np.integer):
+        value = value.value if isinstance(value, ctypes.c_void_p) else int(value)
     if value is None or isinstance(value, int):
         if not 0 <= (value or 0) < 1 << 64:
             raise UsageError(f"{name} is {value}, which is no address.")
         return value or 0
-    if isinstance(value, ctypes.c_void_p):
-        return value.value or 0
     if isinstance(value, DeviceArray):
         found = ArrayAddress(value.address, value.nbytes, value)
-    elif (
-        not getattr(value, "ndim", 1) and hasattr(type(value), "__int__") and not hasattr(value, "__dlpack__")
-    ):
-        return address(name, whole_number(name, value))  # A numpy scalar.
     elif (buffer := buffer_of(value)) is None:
         raise UsageError(f"{name} must be an array or an address, not {type(value).__name__}.")
     elif buffer.start != buffer.address or not (buffer.contiguous or buffer.nbytes == value.nbytes):
@@ -46,8 +50,13 @@ def address(name: str, value: Pointer) -> int:
     else:
         found = ArrayAddress(buffer.address, buffer.nbytes, value)
         found.writable, found.device = buffer.writable, buffer.device
-    found.format = _BY_DTYPE_NAME.get(str(getattr(value, "dtype", "")).removeprefix("torch."))
+    found.format = _format_of(getattr(value, "dtype", None))
     return found
+
+
+@functools.cache
+def _format_of(dtype: object) -> Format | None:
+    return _BY_DTYPE_NAME.get(str(dtype).removeprefix("torch."))
 
 
 def whole_number(name: str, value: Any) -> int:
@@ -87,7 +96,7 @@ class Span(NamedTuple):
         if element and address % max(element.bits // 8, 1):
             raise UsageError(f"{name}, at {address:#x}, is not aligned for elements of {element}.")
         if isinstance(address, ArrayAddress):
-            self._check_array(address)
+            self.check_array(address)
         is_allocated = system().engine.allocations.find(address) is not None
         system().heap.check(address, size, f"memory of {name}")
         if is_allocated:
@@ -103,7 +112,7 @@ class Span(NamedTuple):
             raise UsageError(f"{name} is ordinary host memory, which the GPU cannot reach. Use hipMalloc.")
         return on_host
 
-    def _check_array(self, array: ArrayAddress) -> None:
+    def check_array(self, array: ArrayAddress) -> None:
         if self.is_written and not array.writable:
             raise UsageError(f"{self.name} is read-only.")
         if self.size > array.size:

@@ -12,10 +12,10 @@ from lanewise.formats.rows import Format
 from lanewise.gemm import choice, validation
 from lanewise.gemm.algorithm import Algorithm, Plan
 from lanewise.gemm.problem import BiasGradient, Call, Layout, Operand, Problem
-from lanewise.rocm.hipblaslt import pointers, translation, work
+from lanewise.rocm.hipblaslt import algorithms, pointers, translation, work
 from lanewise.rocm.hipblaslt.descriptors import MatmulDesc
 from lanewise.rocm.hipblaslt.enums import PointerMode
-from lanewise.rocm.hipblaslt.pointers import Pointer, Span
+from lanewise.rocm.hipblaslt.pointers import ArrayAddress, Pointer, Span
 from lanewise.rocm.hipblaslt.translation import Layouts
 from lanewise.runtime import process
 from lanewise.runtime.streams import Stream
@@ -29,8 +29,14 @@ class FactorPointer(int):
     """Where a C caller's alpha or beta is. For one on the host, a Python caller gives the number itself."""
 
 
+def factor_at(address: int) -> int:
+    return address if isinstance(address, process.Bounded) else FactorPointer(address)
+
+
 def host_number(name: str, value: Any, element: Format) -> float:
-    if isinstance(value, FactorPointer):
+    if isinstance(value, FactorPointer | process.Bounded):
+        if isinstance(array := pointers.address(name, value), ArrayAddress):
+            Span(name, array, element.bits // 8, element).check_array(array)
         data = process.read(value, element.bits // 8, f"host memory of {name}")
         return float(np.frombuffer(data, element.dtype)[0])
     if not isinstance(value, numbers.Real):
@@ -107,20 +113,21 @@ class Product:
             matrices = [Span(f"{span.name}'s pointers", span.address, 8 * problem.batch) for span in matrices]
         return [*matrices, *_scales(problem, call), *_epilogue(problem, call)]
 
-    def prepare(self, algorithm: Algorithm, workspace: int, workspace_bytes: int | None) -> "Prepared":
+    def prepare(self, algorithm: Algorithm, workspace: int, workspace_bytes: int) -> "Prepared":
+        """Raises if any memory that it needs is not there."""
         problem, call = self.problem, self.call._replace(workspace=workspace)
         if not call.c:
             raise UsageError("C is null. hipBLASLt needs it even where beta is 0: pass D.")
         validation.check_call(problem, call)
-        needed = algorithm.workspace_bytes(problem)
-        if workspace_bytes is not None and needed > workspace_bytes:
+        needed = algorithms.workspace_bytes(algorithm, problem)
+        if needed > workspace_bytes:
             raise UsageError(
                 f"The workspace has {workspace_bytes} bytes, and {algorithm.name} needs {needed}."
             )
         spans = [*self.spans(), Span("the workspace", workspace, needed, is_written=True)]
         if not problem.indirect:
             _refuse_overlaps(problem, spans)
-        return Prepared(problem, call, spans, choice.plan(problem, algorithm))
+        return Prepared(problem, call, spans, work.check(spans), choice.plan(problem, algorithm))
 
 
 @dataclass(frozen=True)
@@ -128,20 +135,22 @@ class Prepared:
     problem: Problem
     call: Call
     spans: list[Span]
+    to_copy: list[Span]
     plan: Plan
 
     def submit(self, stream: Stream, scan: Scan | None) -> None:
         if self.problem.indirect:
-            work.check(self.spans)
             work.in_order(stream, lambda: self.perform(scan))
         else:
-            work.submit(stream, self.spans, self._kernel, lambda moves: self._scan(scan, moves))
+            work.submit_checked(
+                stream, self.spans, self.to_copy, self._kernel, lambda moves: self._scan(scan, moves)
+            )
 
     def perform(self, scan: Scan | None) -> None:
         to_copy = work.check(self.spans)
-        if self.problem.indirect:
-            self._check_tables()
+        outputs = self._check_tables() if self.problem.indirect else []
         work.perform(self.spans, to_copy, self._kernel, lambda moves: self._scan(scan, moves))
+        work.note_written(outputs)
 
     def _kernel(self, stream: int, moves: work.Moves) -> None:
         addresses = (moves.get(address, int(address)) for address in self.call[: len(_ADDRESSES)])
@@ -157,8 +166,9 @@ class Prepared:
     def _table(self, table: Span) -> list[int]:
         return list(map(int, work.read(table.address, table.size).view(np.uint64)))
 
-    def _check_tables(self) -> None:
-        matrices = list(_matrices(self.problem, self.call, 1))
+    def _check_tables(self) -> list[Span]:
+        """Returns each batch's D."""
+        matrices, outputs = list(_matrices(self.problem, self.call, 1)), []
         tables = map(self._table, self.spans[: len(matrices)])
         for batch, addresses in enumerate(zip(*tables, strict=True)):
             spans = [span._replace(address=start) for span, start in zip(matrices, addresses, strict=True)]
@@ -167,6 +177,8 @@ class Prepared:
                 _refuse_overlaps(self.problem, spans)
             except UsageError as error:
                 raise UsageError(f"In batch {batch}: {error}") from None
+            outputs.append(spans[0])
+        return outputs
 
 
 def _refuse_overlaps(problem: Problem, spans: list[Span]) -> None:

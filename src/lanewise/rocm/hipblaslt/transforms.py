@@ -41,7 +41,7 @@ def transform(
     ):
         address, is_on_host = pointers.address(name, matrix), desc.pointer_mode is PointerMode.HOST
         is_null = factor is None or (isinstance(factor, int) and not factor)
-        if not address and (is_null or not is_on_host):
+        if not address and (is_null or layout is None):
             continue
         number = host_number(factor_name, factor, scale) if is_on_host else 1.0
         if not number:

@@ -1,11 +1,13 @@
 """From a descriptor and four layouts to a GEMM problem, under hipBLASLt's rules."""
 
+import dataclasses
 from typing import NamedTuple
 
 from lanewise.errors import StatusError, UsageError
 from lanewise.formats.rows import BF16, E4M3, E4M3FNUZ, E5M2FNUZ, E8M0, F16, F32, I8, I32, UE5M3, XF32, Format
 from lanewise.gemm import problem as gemm
 from lanewise.gemm.problem import BiasGradient, Layout, Operand, Problem, Scales
+from lanewise.rocm.hipblaslt.algorithms import KEPT
 from lanewise.rocm.hipblaslt.descriptors import MatmulDesc, MatrixLayout
 from lanewise.rocm.hipblaslt.enums import (
     BatchMode,
@@ -44,6 +46,8 @@ _BLOCKS = {
 }
 _SWIZZLE_ROWS, _SWIZZLE_BLOCKS = 32, 8
 _MIXABLE_MODES = {ScaleMode.VEC128_32F, ScaleMode.BLK128x128_32F}
+_POINTERS = {field.name for field in dataclasses.fields(MatmulDesc) if field.name.endswith("_pointer")}
+_translated: dict[tuple[object, ...], Problem] = {}
 
 
 class Layouts(NamedTuple):
@@ -55,6 +59,16 @@ class Layouts(NamedTuple):
 
 def problem_of(desc: MatmulDesc, layouts: Layouts, *, alpha_vector: bool = False) -> Problem:
     """Only the pointers that are optional count, and only by whether they are null."""
+    settings = [bool(value) if name in _POINTERS else value for name, value in vars(desc).items()]
+    key = (alpha_vector, *settings, *(value for layout in layouts for value in vars(layout).values()))
+    if (problem := _translated.get(key)) is None:
+        if len(_translated) >= KEPT:
+            _translated.clear()
+        problem = _translated[key] = _translate(desc, layouts, alpha_vector)
+    return problem
+
+
+def _translate(desc: MatmulDesc, layouts: Layouts, alpha_vector: bool) -> Problem:
     a, b, c, d = layouts
     _check_types(desc, layouts)
     m, n, k = _sizes(desc, layouts)

@@ -25,9 +25,14 @@ def as_stream(stream: Stream | int | None) -> Stream:
     return stream if isinstance(stream, Stream) else stream_of(whole_number("The stream", stream or 0))
 
 
-def submit(stream: Stream, spans: Sequence[Span], kernel: Kernel, then: Then = lambda _: None) -> None:
+def submit(stream: Stream, spans: Sequence[Span], kernel: Kernel) -> None:
+    submit_checked(stream, spans, check(spans), kernel, lambda _: None)
+
+
+def submit_checked(
+    stream: Stream, spans: Sequence[Span], to_copy: Sequence[Span], kernel: Kernel, then: Then
+) -> None:
     """Where a span is a Python array, the results are there on return, unless the stream is captured."""
-    to_copy = check(spans)
     if stream.branch is not None:
         stream.submit(lambda: perform(spans, check(spans), kernel, then))  # A graph may outlive the memory.
     elif any(isinstance(span.address, Bounded) for span in spans):
@@ -55,6 +60,7 @@ def refuse_overlap(output: Span, others: Sequence[Span]) -> None:
 def perform(spans: Sequence[Span], to_copy: Sequence[Span], kernel: Kernel, then: Then) -> None:
     if system().shares_host_memory:
         kernel(0, {})
+        note_written(spans)
         then({})
         return
     from lanewise.host.cuda import gpu, wait_for_writers
@@ -74,6 +80,14 @@ def perform(spans: Sequence[Span], to_copy: Sequence[Span], kernel: Kernel, then
     for span in to_copy:
         if span.is_written:
             engine.copy(int(span.address), copies[span.address].address, span.size)
+
+
+def note_written(spans: Sequence[Span]) -> None:
+    """The checkers see copies and not native kernels, so each result is copied onto itself."""
+    if system().settings.check:
+        for span in spans:
+            if span.is_written and span.size:
+                system().engine.copy(int(span.address), int(span.address), span.size)
 
 
 def read(address: int, size: int) -> NDArray[np.uint8]:

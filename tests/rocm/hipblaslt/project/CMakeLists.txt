@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.21)
+project(square C)
+find_package(hipblaslt REQUIRED)
+add_executable(square main.c)
+target_link_libraries(square roc::hipblaslt)
