@@ -1,14 +1,15 @@
 """The tile language against its peers, on examples/tiled_gemm.py.
 
 Compile time: from a function to a code object, against Triton's matmul with the same block, if Triton is
-installed. Each figure is the best of two new processes with empty caches. A trivial kernel is compiled
-first, so that neither side's start-up counts.
+installed. Each figure is processor time, the compiler's child processes included, and the best of two new
+processes with empty caches. A trivial kernel is compiled first, so that no start-up counts.
 
 Inner loop: its instructions, against those of the same kernel in HIP C++. Both results are checked.
 """
 
 import importlib.util
 import os
+import resource
 import runpy
 import subprocess
 import sys
@@ -34,6 +35,11 @@ def fill(out: tile.Ptr[tile.f32]):
     out[tile.thread_id()] = 1
 
 
+def processor_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def time_one_compilation(language, target):
     if language == "tile":
         warm_up, build = fill.compile, runpy.run_path(EXAMPLE)["gemm"].compile
@@ -41,9 +47,9 @@ def time_one_compilation(language, target):
         peer = runpy.run_path(str(KERNELS / "triton_matmul.py"))
         warm_up, build = peer["compile_fill"], peer["compile_matmul"]
     warm_up(target)
-    started = time.perf_counter()
+    started = processor_seconds()
     build(target)
-    return time.perf_counter() - started
+    return processor_seconds() - started
 
 
 def cold_seconds(language, target):

@@ -381,6 +381,11 @@ def range_cuts_a_vector(x, n):
     x[0] = f32(tile.gmem(x.view(f16), n).load(0, vec=4)[2])  # here
 
 
+@trapped("the end of gmem cuts a vector of 4")
+def range_cuts_a_misaligned_vector(x, n):
+    x[0] = f32(tile.gmem(x.view(f16), 8).load(n + 2, vec=4)[2])  # here
+
+
 @trapped("splits a byte")
 def odd_offset_into_fp4(x, n):
     x[0] = f32(x.view(fp4).load(n, vec=2))[0]  # here

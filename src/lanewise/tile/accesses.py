@@ -1,7 +1,10 @@
 """A load or store of a whole layout, as the vector accesses that make it up."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from lanewise import ir
 from lanewise.errors import UsageError
@@ -97,10 +100,19 @@ def plan(at: Layout, vec: int, dtype: type[Value], where: Predicate, kind: type[
             )
         return integer.to(kind)
 
+    @functools.cache
+    def term(axis: int, step: int) -> ir.Int:
+        return number(step) * number(at.stride[axis])
+
     def offset(point: tuple[Any, ...]) -> ir.Int:
         if (known := known_offset(point, at.stride)) is not None:
             return number(known)
-        return sum((number(a) * number(b) for a, b in zip(point, at.stride, strict=True)), kind(0))
+        terms = [
+            number(place) * number(at.stride[axis]) if isinstance(place, Value) else term(axis, place)
+            for axis, place in enumerate(point)
+            if isinstance(place, Value) or place
+        ]
+        return sum(terms[1:], terms[0])
 
     steps = list(at._steps())
     strides = [stride for stride in at.stride if not isinstance(stride, Value) and stride != 1]
@@ -110,40 +122,35 @@ def plan(at: Layout, vec: int, dtype: type[Value], where: Predicate, kind: type[
     if dtype.format.bits < 8 and isinstance(at.base, int) and at.base * dtype.format.bits % 8:
         raise UsageError(f"The offset {at.base} into {dtype.__name__} splits a byte.")
     with trace.one_trap():
-        start, base = in_bytes(offset(at.origin), dtype), in_bytes(number(at.base), dtype)
+        start = in_bytes(offset(at.origin), dtype) + in_bytes(number(at.base), dtype)
         return [
-            Access(
-                start + base + in_bytes(offset(steps[first]), dtype),
-                _enabled(where, at, steps, first, vec),
-                is_aligned,
-            )
-            for first in range(0, len(steps), vec)
+            Access(start + in_bytes(offset(step), dtype), enabled, is_aligned)
+            for step, enabled in zip(steps[::vec], truths(where, at, vec), strict=True)
         ]
 
 
-def _enabled(where: Predicate, at: Layout, steps: list[Any], first: int, vec: int) -> ir.Bool | None:
+def truths(where: Predicate, at: Layout, vec: int = 1) -> list[ir.Bool | None]:
+    """What `where` says of each `vec` registers."""
+    if where is None:
+        return [None] * (len(at) // vec)
+    points = at.points() if callable(where) else []
+
     def ask(register: int) -> ir.Bool:
         answer = where
         if isinstance(where, Value):
-            answer = where if len(where) == 1 else values.broadcast(where, len(steps))[register]
+            answer = where if len(where) == 1 else values.broadcast(where, len(at))[register]
         elif callable(where):
-            answer = control.callee(where)(*(a + b for a, b in zip(at.origin, steps[register], strict=True)))
-        if not isinstance(answer, Value | bool):
+            answer = control.callee(where)(*points[register])
+        if not isinstance(answer, Value | bool | np.bool_):
             raise UsageError(f"`where` must give a truth value, not {answer!r}.")
         truth: ir.Bool = values.scalar_of(values.boolean(answer), "The answer of `where`")
         return truth
 
-    if where is None or where is True:
-        return None
-    enabled = ask(first)
-    if vec > 1 and trace.current().checked:
-        trace.trap_if(enabled ^ ask(first + vec - 1), f"`where` splits a vector of {vec} (use a smaller vec)")
-    return enabled
-
-
-def truths(where: Predicate, at: Layout) -> list[ir.Bool]:
-    """What `where` says of each element."""
-    steps = list(at._steps())
+    answers: list[ir.Bool | None] = []
     with trace.one_trap():
-        answers = [_enabled(where, at, steps, register, 1) for register in range(len(steps))]
-    return [ir.Bool(True) if answer is None else answer for answer in answers]
+        for first in range(0, len(at), vec):
+            answers.append(enabled := ask(first))
+            if vec > 1 and trace.current().checked:
+                reason = f"`where` splits a vector of {vec} (use a smaller vec)"
+                trace.trap_if(enabled ^ ask(first + vec - 1), reason)
+    return answers

@@ -1,5 +1,7 @@
 """Global memory behind a buffer descriptor, whose range the chip checks."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -52,10 +54,13 @@ class Buffer(Memory[T]):
     def _check_ends(self, planned: list[Access], vec: int) -> None:
         """The chip checks words, or more, so a vector that the end cuts would lose elements before it."""
         size = vec * self._element.format.bits // 8
-        is_whole = not isinstance(self._size, Value) and (self._size == MAX_BYTES or self._size % size == 0)
-        if vec == 1 or size == 1 or is_whole or not trace.current().checked:
+        is_unbounded = not isinstance(self._size, Value) and self._size == MAX_BYTES
+        if vec == 1 or size == 1 or is_unbounded or not trace.current().checked:
             return
-        with ir.when(self._limit % size != 0, likely=False), trace.one_trap():
+        # None is cut if all lie on the vectors' grid, which LLVM can often prove.
+        ends = [self._limit, *(access.offset.view(ir.u32) for access in planned)]
+        is_off_grid = functools.reduce(operator.or_, (end % size for end in ends)) != 0
+        with ir.when(trace.lanes_where(is_off_grid) != 0, likely=False), trace.one_trap():
             for access in planned:
                 left = self._limit - self._offset(access).view(ir.u32)
                 reason = f"the end of gmem cuts a vector of {vec} (use a smaller vec)"

@@ -87,8 +87,19 @@ class Layout:
 
     def points(self) -> list[tuple[Any, ...]]:
         """Each register's place in the tile."""
+        steps, places = list(self._steps()), []
         with trace.one_trap():
-            return [tuple(a + b for a, b in zip(self.origin, step, strict=True)) for step in self._steps()]
+            for axis, start in enumerate(self.origin):
+                along = [step[axis] for step in steps]
+                if any(isinstance(step, Value) for step in along):
+                    places.append([start + step for step in along])
+                    continue
+                # If the furthest place does not overflow, none does.
+                moved = {max(along): start + max(along), min(along): start + min(along)}
+                with trace.wrapping():
+                    moved |= {step: start + step for step in sorted(set(along) - set(moved))}
+                places.append([moved[step] for step in along])
+        return list(zip(*places, strict=True))
 
     def _point(self, start: Sequence[Any], index: Sequence[Any]) -> tuple[Any, ...]:
         point = list(start)

@@ -188,7 +188,7 @@ class Ptr(Memory[T]):
         loaded = values.join(dtype, [word.view(registers.storage(dtype.format)) for word in words])
         if where is None:
             return loaded
-        mask = values.join(values.boolean, accesses.truths(where, at))
+        mask = values.join(values.boolean, [each for each in accesses.truths(where, at) if each is not None])
         return values.elementwise(lambda keep, data: ir.select(keep, data, 0), [mask, loaded], dtype)
 
 

@@ -48,7 +48,12 @@ class Place(NamedTuple):
 
 
 def is_users(frame: FrameType) -> bool:
-    return not frame.f_code.co_filename.startswith(_OWN_FILES)
+    return _is_users(frame.f_code.co_filename)
+
+
+@functools.cache
+def _is_users(file: str) -> bool:
+    return not file.startswith(_OWN_FILES)
 
 
 class Trace(text.Body):
@@ -72,7 +77,7 @@ class Trace(text.Body):
         """The metadata node of each."""
         self.traps: dict[Place, dict[str, None]] = {}
         """Why a line may stop the kernel."""
-        self.batch: ir.Variable[ir.Bool] | None = None
+        self.batch: _Batch | None = None
 
     def users_frames(self) -> Iterator[FrameType]:
         """From the innermost to the kernel's own."""
@@ -83,8 +88,12 @@ class Trace(text.Body):
             frame = frame.f_back
 
     def place(self) -> Place:
-        frame = next(self.users_frames(), None)
-        return Place(frame.f_code.co_filename, frame.f_lineno or 0) if frame else self.start
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self.root:  # Every instruction comes this way.
+            if _is_users(file := frame.f_code.co_filename):
+                return Place(file, frame.f_lineno or 0)
+            frame = frame.f_back
+        return self.start
 
     def fresh_name(self) -> str:
         return super().fresh_name() + "."  # No parameter has such a name.
@@ -129,11 +138,24 @@ def lanes_where(condition: ir.Bool) -> ir.Int:
 def trap_if(condition: ir.Bool, reason: str) -> None:
     """Stop the kernel. The whole wave branches, so that the code which follows stays uniform."""
     trace = current()
-    trace.traps.setdefault(trace.place(), {})[reason] = None
-    if trace.batch is not None:
-        trace.batch.value |= condition.any()
-    else:
+    if trace.batch is None:
+        trace.traps.setdefault(trace.place(), {})[reason] = None
         _trap_if(condition.any())
+    else:
+        trace.batch.add(condition.any(), reason)
+
+
+class _Batch:
+    def __init__(self) -> None:
+        self._start = ir.Fragment().place()
+        self.reasons: dict[str, None] = {}
+
+    def add(self, condition: ir.Bool, reason: str) -> None:
+        if not self.reasons:
+            with self._start.extend():
+                self.failed = ir.Variable(ir.Bool(False))
+        self.reasons[reason] = None
+        self.failed.value |= condition
 
 
 def _trap_if(condition: ir.Bool) -> None:
@@ -153,16 +175,14 @@ def one_trap() -> Iterator[None]:
     if trace.batch is not None or not trace.checked:
         yield
         return
-    trace.batch = failed = ir.Variable(ir.Bool(False))
-    known = {place: len(reasons) for place, reasons in trace.traps.items()}
+    trace.batch = batch = _Batch()
     try:
         yield
     finally:
         trace.batch = None
-    for place, reasons in list(trace.traps.items()):
-        if len(reasons) != known.get(place):
-            trace.traps.setdefault(trace.place(), {}).update(dict(reasons))
-    _trap_if(failed.value)
+    if batch.reasons:
+        trace.traps.setdefault(trace.place(), {}).update(batch.reasons)
+        _trap_if(batch.failed.value)
 
 
 @contextlib.contextmanager

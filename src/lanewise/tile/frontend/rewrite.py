@@ -1,9 +1,9 @@
 """Turn a function's control flow into calls to `control`. Its lines and variables stay as they are."""
 
 import ast
-import copy
 import inspect
 import itertools
+import pickle
 import weakref
 from collections.abc import Iterator, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -81,7 +81,8 @@ def _rewritten_code(function: FunctionType) -> CodeType | None:
         return None
     code = function.__code__
     try:
-        node = _Rewriter().visit(_Reads().visit(copy.deepcopy(original)))
+        copy = pickle.loads(pickle.dumps(original))  # Several times faster than deepcopy.
+        node = _Rewriter().visit(_Reads(original, code).visit(copy))
         return source.compiled(node, code, (*code.co_freevars, _RT))
     except SyntaxError as error:
         raise UsageError(
@@ -119,19 +120,26 @@ def _lambda(body: ast.expr, *parameters: str) -> ast.Lambda:
 
 
 def _placed(new: Any, old: Any) -> Any:
-    """Nodes that have no position get the start of `old`."""
-    for node in ast.walk(new):
-        if "lineno" in node._attributes and getattr(node, "lineno", None) is None:
-            node.lineno = node.end_lineno = old.lineno  # type: ignore[attr-defined]
-            node.col_offset = node.end_col_offset = old.col_offset  # type: ignore[attr-defined]
+    """Give the new nodes at the top of a tree the start of `old`."""
+    if "lineno" in new._attributes:
+        if getattr(new, "lineno", None) is not None:
+            return new
+        new.lineno = new.end_lineno = old.lineno
+        new.col_offset = new.end_col_offset = old.col_offset
+    for child in ast.iter_child_nodes(new):
+        _placed(child, old)
     return new
 
 
 class _Reads(ast.NodeTransformer):
-    """A variable may hold a merge that is yet to be made, so every read goes through `read`."""
+    """A variable that a branch or a loop sets may hold a merge that is yet to be made, which `read` makes."""
+
+    def __init__(self, function: source.Definition, code: CodeType) -> None:
+        constructs = (node for node in ast.walk(function) if isinstance(node, ast.If | ast.For | ast.While))
+        self._names = {name for node in constructs for name in _bound_names(node)} | set(code.co_freevars)
 
     def visit_Name(self, node: ast.Name) -> Any:
-        if isinstance(node.ctx, ast.Load) and node.id != "super":
+        if isinstance(node.ctx, ast.Load) and node.id in self._names:
             return ast.copy_location(_placed(_call("read", node), node), node)
         return node
 

@@ -66,9 +66,9 @@ def compiled(node: Definition, original: CodeType, free: Sequence[str]) -> CodeT
     ]
     module = ast.parse(f"class {classes[-1] if classes else '_'}:\n def _({', '.join(free)}): pass")
     outer = module.body[0].body[0]  # type: ignore[attr-defined]
-    own_name = [] if original.co_name in (*free, "<lambda>") else [ast.Global([original.co_name])]
+    own_name = [] if original.co_name in (*free, "<lambda>") else ast.parse(f"global {original.co_name}").body
     outer.body = [*own_name, statement]
-    code = compile(ast.fix_missing_locations(module), original.co_filename, "exec", dont_inherit=True)
+    code = compile(module, original.co_filename, "exec", dont_inherit=True)
     for _ in range(3):
         code = [item for item in code.co_consts if isinstance(item, CodeType)][-1]
     return code
