@@ -41,7 +41,8 @@ def gemm(a: Ptr[f16], b: Ptr[f16], c: Ptr[f32], m: i32, n: i32, k: i32, relu: Co
 
     if relu:
         acc = tile.maximum(acc, 0)
-    c.store(acc, mma.partition_c(stride=(n, 1)).at(row, col), where=lambda i, j: i < m and j < n)
+    c_rows = tile.gmem(c + row * n, size=(m - row) * n)
+    c_rows.store(acc, mma.partition_c(stride=(n, 1)).at(0, col), where=lambda i, j: j < n)
 
 
 def main(target="gfx942"):

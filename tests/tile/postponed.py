@@ -8,6 +8,9 @@ from lanewise import tile
 def filler(dtype):
     @tile.kernel(name="fill")
     def kernel(out: tile.Ptr[dtype], value: dtype):
-        out[tile.thread_id()] = value
+        def put(place: Undefined) -> None:  # noqa: F821
+            out[place] = value
+
+        put(tile.thread_id())
 
     return kernel

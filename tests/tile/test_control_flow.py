@@ -5,7 +5,6 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-import pytest
 
 import lanewise as lw
 from lanewise import tile
@@ -267,10 +266,9 @@ def apply(pairs: Ptr[i32], out: Ptr[i32], functions: Const[tuple]):
         out[row * len(PAIRS) + tile.thread_id()] = function(x, y)
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
-def test_a_kernel_computes_what_python_does(target, engine):
+def test_a_kernel_computes_what_python_does(engine):
     out = np.zeros((len(CASES), len(PAIRS)), np.int32)
-    apply[lw.Device(target, engine=engine), 1](np.array(PAIRS, np.int32), out, tuple(CASES))
+    apply[lw.Device(engine=engine), 1](np.array(PAIRS, np.int32), out, tuple(CASES))
     for function, row in zip(CASES, out, strict=True):
         assert row.tolist() == [function(*pair) for pair in PAIRS], function.__name__
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import lanewise as lw
 from lanewise.targets import TARGETS
 
 ROOT = Path(__file__).parents[2]
@@ -20,6 +21,14 @@ def test_an_example_matches_numpy(example, target, engine, monkeypatch, capsys):
     monkeypatch.setenv("LANEWISE_ENGINE", engine)
     runpy.run_path(str(ROOT / "examples" / f"{example}.py"))["main"](target)
     assert "is right" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("example, target", [run for run in RUNS if run[1] == "gfx942"])
+def test_the_checkers_find_nothing_in_an_example(example, target, monkeypatch):
+    device = lw.Device(target, engine="cpu", check=True)
+    monkeypatch.setattr(lw, "Device", lambda target: device)
+    runpy.run_path(str(ROOT / "examples" / f"{example}.py"))["main"](target)
+    assert not device.findings
 
 
 def code_blocks(page):

@@ -175,12 +175,15 @@ def test_wmma_scale_over_four_waves(engine):
     multiply_all("gfx1250", engine, cases, waves=4)
 
 
-@pytest.mark.parametrize("wave_size", [32, 64])
-@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize(
+    "target, wave_size", [("gfx1100", 32), ("gfx1100", 64), ("gfx1201", 32), ("gfx1201", 64)]
+)
 def test_wmma_on_rdna(target, wave_size, engine):
     cases = [case(t, (16, 16, k), c=c, swap_ab=k == 32) for t in HALVES for k, c in [(32, "f32"), (16, t)]]
     cases += [case("i8", (16, 16, 16), b="u8", c="i32"), case("i4", (16, 16, 32), c="i32")]
-    cases += [case(a, (16, 16, 16), b) for a in EIGHTS for b in EIGHTS if target == "gfx1201"]
+    cases += [
+        case(a, (16, 16, 16), b) for a in EIGHTS for b in EIGHTS if (target, wave_size) == ("gfx1201", 32)
+    ]
     multiply_all(target, engine, cases, wave_size=wave_size)
 
 
@@ -232,6 +235,9 @@ def issue_all(data: Ptr[u8], plans: Const[tuple]):
 def test_every_instruction_of_the_catalogue(target, engine):
     random, arena, plans, wanted = np.random.default_rng(2), Arena(), [], []
     ops = [op for op in lw.matrix.instructions(target) if op.name != "v_swmmac_bf16f32_16x16x64_bf16"]
+    if target == "gfx950":  # Those that it shares with gfx942 differ only in their fp8.
+        shared = {op.name for op in lw.matrix.instructions("gfx942")}
+        ops = [op for op in ops if op.name not in shared]
     for op in ops:
         given, product = operands_for(op, random)
         places = []

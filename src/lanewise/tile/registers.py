@@ -53,6 +53,8 @@ def runs(elements: Sequence[Element]) -> Iterator[slice]:
 
 def gather(elements: Sequence[Element]) -> Any:
     """One vector of these elements."""
+    if len(elements) == 1:
+        return elements[0].vector[elements[0].slot]
     parts = [(*elements[run.start], run.stop - run.start) for run in runs(elements)]
     kind, bits = type(parts[0][0]), parts[0][0].bits
     if len(parts) == 1 and parts[0][2] == parts[0][0].width:

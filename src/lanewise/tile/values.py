@@ -375,6 +375,9 @@ def common_type(operands: Sequence[Any], what: str) -> type[Value]:
 
 def elementwise(function: Callable[..., Any], operands: Sequence[Any], dtype: type[T]) -> T:
     """`function` on each piece. A scalar, or anything that is not a Value, goes to every call."""
+    if all(len(operand) == 1 for operand in operands if isinstance(operand, Value)):
+        scalars = (vector_of(operand) if isinstance(operand, Value) else operand for operand in operands)
+        return join(dtype, [function(*scalars)])
     longest = max((operand for operand in operands if isinstance(operand, Value)), key=len)
     columns = []
     for operand in operands:

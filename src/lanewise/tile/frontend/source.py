@@ -1,5 +1,7 @@
 """A function's syntax tree, from its file or its notebook cell."""
 
+import __future__
+
 import ast
 import dis
 import functools
@@ -10,7 +12,13 @@ from types import CodeType, FunctionType
 from lanewise.errors import UsageError
 
 Definition = ast.FunctionDef | ast.Lambda
-_TELLING = ("BINARY_OP", "COMPARE_OP", "LOAD_CONST", "LOAD_SMALL_INT", "RETURN_CONST")
+_TELLING = {
+    number
+    for name, number in dis.opmap.items()
+    if name.startswith(
+        ("BINARY", "COMPARE", "UNARY", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_FAST", "STORE_FAST")
+    )
+}
 
 
 def remember(function: FunctionType) -> None:
@@ -27,17 +35,21 @@ def definition(function: FunctionType) -> Definition | None:
         if not text:
             return None
         candidates = _definitions(text).get((code.co_name, code.co_firstlineno), [])
-        # pytest compiles its own version of each `assert`.
-        trusted = any(name.startswith("@py") for name in (*code.co_names, *code.co_varnames))
-        matches = [
-            n for n in candidates if trusted or _gist(compiled(n, code, code.co_freevars)) == _gist(code)
-        ]
+        matches = [node for node in candidates if _is_source_of(node, function)]
         if matches or code.co_name == "<lambda>":
             return matches[0] if len(matches) == 1 else None
         linecache.checkcache(code.co_filename)
     raise UsageError(
         f"{code.co_filename} has changed since {code.co_name} was defined. Import or run the file again."
     )
+
+
+def _is_source_of(node: Definition, function: FunctionType) -> bool:
+    # pytest compiles its own version of each `assert`.
+    if "@pytest_ar" in function.__globals__ and any(isinstance(each, ast.Assert) for each in ast.walk(node)):
+        return True
+    code = function.__code__
+    return _gist(compiled(node, code, code.co_freevars)) == _gist(code)
 
 
 @functools.lru_cache(maxsize=32)
@@ -68,7 +80,8 @@ def compiled(node: Definition, original: CodeType, free: Sequence[str]) -> CodeT
     outer = module.body[0].body[0]  # type: ignore[attr-defined]
     own_name = [] if original.co_name in (*free, "<lambda>") else ast.parse(f"global {original.co_name}").body
     outer.body = [*own_name, statement]
-    code = compile(module, original.co_filename, "exec", dont_inherit=True)
+    flags = original.co_flags & __future__.annotations.compiler_flag
+    code: CodeType = compile(module, original.co_filename, "exec", flags, dont_inherit=True)
     for _ in range(3):
         code = [item for item in code.co_consts if isinstance(item, CodeType)][-1]
     return code
@@ -76,16 +89,10 @@ def compiled(node: Definition, original: CodeType, free: Sequence[str]) -> CodeT
 
 def _gist(code: CodeType) -> list[object]:
     """What does not depend on how the surrounding file was compiled."""
-    gist: list[object] = []
-    for instruction in dis.get_instructions(code):
-        if isinstance(instruction.argval, CodeType):
-            gist.append(_gist(instruction.argval))
-        elif instruction.opname in _TELLING and not isinstance(instruction.argval, str | tuple | frozenset):
-            gist.append(repr(instruction.argval))
-        elif (
-            instruction.opname == "COMPARE_OP"
-            or "_FAST" in instruction.opname
-            or "GLOBAL" in instruction.opname
-        ):
-            gist.append(instruction.argval)
-    return gist
+    steps = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    constants = [
+        _gist(item) if isinstance(item, CodeType) else repr(item)
+        for item in code.co_consts
+        if not (isinstance(item, str) and "<locals>" in item) and not isinstance(item, frozenset)
+    ]
+    return [[step for step in steps if step[0] in _TELLING], constants, code.co_names, code.co_varnames]
