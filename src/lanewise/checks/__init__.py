@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 def checkers(findings: "Findings") -> "list[Observer]":
     """All that `--check` runs. They are imported here, so that a plain run does not pay for them."""
     from lanewise.checks.hazards import HazardChecker
+    from lanewise.checks.memory import MemoryChecker
     from lanewise.checks.waits import WaitChecker
 
-    return [WaitChecker(findings), HazardChecker(findings)]
+    return [WaitChecker(findings), HazardChecker(findings), MemoryChecker(findings)]

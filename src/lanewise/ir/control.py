@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from lanewise.ir.memory import Variable
+from lanewise.ir.memory import Pointer, Variable
 from lanewise.ir.text import Fragment, body, emit
-from lanewise.ir.values import Bool, Int, Value, call, i64
+from lanewise.ir.values import Bool, Int, Value, call, i64, u32
 
 
 class Label:
@@ -100,3 +100,12 @@ def loop(stop: Int | int, *, start: Int | int = 0, step: int = 1, unroll: bool =
         repeated.exit_if(index >= limit)
         yield index
         counter.value = index + step
+
+
+@contextmanager
+def locked(word: Pointer) -> Iterator[None]:
+    """Hold a spin lock, which is a u32 that starts as zero. Do not leave or jump out of it."""
+    with forever() as attempt:
+        attempt.exit_if(u32.emitted(f"atomicrmw xchg {word}, i32 1 acquire") == 0)
+    yield
+    emit(f"store atomic i32 0, {word} release, align 4")

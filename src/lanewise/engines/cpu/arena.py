@@ -11,6 +11,7 @@ import os
 import threading
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lanewise.engines.allocations import Allocation, AllocationTable, Memory
 from lanewise.errors import OutOfMemoryError
@@ -23,18 +24,36 @@ _HUGE_PAGE_BYTES = 2 << 20
 _MARGIN_BYTES = 32 << 30
 
 
+def address_space(size: int) -> mmap.mmap:
+    """Zeros that take memory only where they are written."""
+    try:
+        return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
+    except OSError as error:
+        raise OutOfMemoryError(
+            f"Cannot reserve {size / 2**30:.3g} GiB of addresses ({error.strerror}). "
+            "They take no memory, but `ulimit -v` and vm.overcommit_memory=2 both count them."
+        ) from None
+
+
+def reserve(size: int, *, dense: bool = False) -> NDArray[np.uint8]:
+    """`address_space` as an array. `dense` says that large stretches of it will be written."""
+    space = address_space(max(size, 1))
+    if dense:
+        _prefer_huge_pages(space, 0, size)
+    return np.frombuffer(space, np.uint8)
+
+
+def _prefer_huge_pages(space: mmap.mmap, start: int, size: int) -> None:
+    with contextlib.suppress(OSError):  # Only a hint, which some systems lack.
+        space.madvise(mmap.MADV_HUGEPAGE, start, size)
+
+
 class Arena:
     def __init__(self) -> None:
         self.capacity_bytes = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
         self.used_bytes = 0
         self.size = 4 * self.capacity_bytes + 2 * _MARGIN_BYTES
-        try:
-            self._map = mmap.mmap(-1, self.size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
-        except OSError as error:
-            raise OutOfMemoryError(
-                f"Cannot reserve {self.size >> 30} GiB of addresses for device memory ({error.strerror}). "
-                "They take no memory, but `ulimit -v` and vm.overcommit_memory=2 both count them."
-            ) from None
+        self._map = address_space(self.size)
         self.start = np.frombuffer(self._map, np.uint8, 1).ctypes.data
         self.table = AllocationTable()
         self._usable = range(self.start + _MARGIN_BYTES, self.start + self.size - _MARGIN_BYTES)
@@ -55,8 +74,7 @@ class Arena:
             self._cursor = address + span + _GAP_BYTES
             self.used_bytes += span
         if span >= 2 * _HUGE_PAGE_BYTES:
-            with contextlib.suppress(OSError):  # Only a hint, which some systems lack.
-                self._map.madvise(mmap.MADV_HUGEPAGE, address - self.start, span)
+            _prefer_huge_pages(self._map, address - self.start, span)
         return allocation
 
     def free(self, allocation: Allocation) -> None:
@@ -65,6 +83,9 @@ class Arena:
             self.table.remove(allocation)
             self._map.madvise(mmap.MADV_DONTNEED, allocation.address - self.start, span)
             self.used_bytes -= span
+
+    def view(self, address: int, size: int) -> NDArray[np.uint8]:
+        return np.frombuffer(self._map, np.uint8, size, address - self.start)
 
     def _find_room(self, span: int) -> int | None:
         for address in self._cursor, self._usable.start:

@@ -50,17 +50,29 @@ class CpuEngine:
         return arena().capacity_bytes - arena().used_bytes, arena().capacity_bytes
 
     def allocate(self, size: int, label: str, kind: Memory = Memory.DEVICE) -> Allocation:
-        return arena().allocate(size, label, kind)
+        allocation = arena().allocate(size, label, kind)
+        for observer in self._observers:
+            observer.allocated(allocation)
+        return allocation
 
     def free(self, allocation: Allocation) -> None:
         arena().free(allocation)
+        for observer in self._observers:
+            observer.freed(allocation)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         ctypes.memmove(destination, source, size)
+        for observer in self._observers:
+            observer.written(destination, size)
 
     def fill(self, address: int, pattern: bytes, count: int) -> None:
         memory = np.ctypeslib.as_array((ctypes.c_uint8 * (count * len(pattern))).from_address(address))
         memory.view(f"<u{len(pattern)}").fill(int.from_bytes(pattern, "little"))
+        for observer in self._observers:
+            observer.written(address, memory.nbytes)
+
+    def resident_workgroups(self, launch: Launch) -> None:
+        return None
 
     def run(self, launch: Launch, arrays: Sequence[HostArray] = (), *, any_host_memory: bool = False) -> None:
         kernel = launch.kernel

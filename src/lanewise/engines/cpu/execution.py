@@ -4,24 +4,24 @@ import collections
 import concurrent.futures
 import mmap
 import time
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.engines.allocations import Allocation, Row
-from lanewise.engines.cpu import scheduler
+from lanewise.engines.allocations import Allocation, Memory, Row
+from lanewise.engines.cpu import interrupts, scheduler, spinning, whereabouts
 from lanewise.engines.cpu.arena import arena
 from lanewise.engines.cpu.observer import seat_memory
 from lanewise.engines.cpu.program import Program
 from lanewise.engines.cpu.scheduler import Outcome
 from lanewise.engines.cpu.seats import Seat
+from lanewise.engines.cpu.spinning import Worker
 from lanewise.engines.cpu.state import CACHED_PAGES, LaunchState, wave_bytes
-from lanewise.engines.faults import fault_error, workgroup_name
+from lanewise.engines.faults import CLOSED_BARRIER, Place, fault_error
 from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
-from lanewise.errors import KernelError
+from lanewise.errors import DeadlockError
 from lanewise.host.arrays import address_of
 from lanewise.host.threads import offer
 from lanewise.isa.launch import Launch
@@ -31,6 +31,7 @@ _WORTH_SHARING_SECONDS = 0.005
 _FIRST_SLICE_STEPS = 4096
 _SLICE_SECONDS, _SLICE_GROWTH = 0.01, 16
 _DISPATCH_PACKET_BYTES = 64
+_LONG_SECONDS = 0.05
 
 
 class Execution:
@@ -40,7 +41,8 @@ class Execution:
     ) -> None:  # fmt: skip
         self._launch, self._program, self._limits = launch, program, limits
         self._started = time.monotonic()
-        self._stopped = False
+        self._stopped = self._is_long = False
+        self._seats: list[collections.deque[Seat]] = []
         self._observed: list[list[NDArray[np.uint8]]] = []
 
         segment = launch.kernarg_segment()
@@ -61,6 +63,8 @@ class Execution:
         self._cluster_signals = np.zeros(launch.workgroup_count, np.uint32) if descriptor.cluster else None
         self._state = LaunchState.make(
             entry=program.entry,
+            steps=address_of(program.steps),
+            own_handlers=address_of(program.own_handlers),
             start_wave=program.start_wave,
             admit=scheduler.library().address("admit"),
             image_base=launch.image_base,
@@ -100,31 +104,39 @@ class Execution:
         try:
             if program.workgroup_seconds * workgroups > _WORTH_SHARING_SECONDS:
                 call_for_help(workgroups - 1)
-            for _ in self._slices(program.heat):
-                call_for_help(self._unstarted_workgroups())
-                program.fuse(fuse_after)
+            with Worker(self._launch) as worker:
+                for _ in self._slices(program.heat, worker):
+                    call_for_help(self._unstarted_workgroups())
+                    program.fuse(fuse_after, self._look_up)
             program.workgroup_seconds = (time.monotonic() - self._started) * (1 + len(helpers)) / workgroups
             program.fuse(fuse_after)
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
+        except KeyboardInterrupt as interrupt:
+            self._stopped = True
+            interrupt.add_note(f"A kernel was running.\n  {self._where()}")
+            raise
         finally:
             self._stopped = True
             for helper in helpers:
                 if not helper.cancel():
                     helper.exception()  # The arrays must outlive the threads that write to them.
+            if self._is_long:
+                interrupts.leave(self._where)
             for number, watch in enumerate(self._watches):
                 watch.finish([memories[number] for memories in self._observed])
 
     def _help(self) -> None:
         try:
-            for _ in self._slices(np.zeros_like(self._program.heat)):
-                pass
+            with Worker(self._launch) as worker:
+                for _ in self._slices(np.zeros_like(self._program.heat), worker):
+                    pass
         except BaseException:
             self._stopped = True
             raise
 
-    def _slices(self, heat: NDArray[np.uint32]) -> Iterator[None]:
+    def _slices(self, heat: NDArray[np.uint32], worker: Worker) -> Iterator[None]:
         """Work until no workgroup is left, yielding after each slice that leaves some.
 
         A workgroup that stalls keeps its seat while others run. When a whole round of the seats has
@@ -141,6 +153,7 @@ class Execution:
 
         run = scheduler.entry()
         seats = collections.deque([new_seat()])
+        self._seats.append(seats)
         steps, fruitless_stalls = _FIRST_SLICE_STEPS, 0
         while not self._stopped:
             seat = seats[0]
@@ -160,13 +173,46 @@ class Execution:
                 if fruitless_stalls >= len(seats):
                     fruitless_stalls = 0
                     seats.extendleft([new_seat() for _ in range(self._seats_to_add(len(seats)))])
+                if worker.is_due() and not self._seats_to_add(len(seats)):
+                    self._refuse_to_spin(worker, seats)
             elif outcome == Outcome.FAULTED:
                 host = [Allocation(array.address, array.size, array.label) for array in self._host]
                 raise fault_error(self._launch, seat.state["fault"][0], [*host, *arena().table])
             else:
-                raise KernelError(f"Every wave waits at a barrier that cannot open.\n  {self._name(seat)}")
-            self._limits.check(now - self._started, partial(self._name, seat))
+                raise self._deadlock(CLOSED_BARRIER, [seat])
+            self._look_up()
             yield
+
+    def _look_up(self) -> None:
+        seconds = time.monotonic() - self._started
+        self._limits.check(seconds, self._where)
+        if seconds > _LONG_SECONDS:
+            self._is_long = True
+            interrupts.listen(self._where)
+
+    def _refuse_to_spin(self, worker: Worker, seats: Iterable[Seat]) -> None:
+        is_stuck = worker.try_seats(seats, self._look_up)
+        if not is_stuck or self._limits.waited_seconds() < spinning.GRACE_SECONDS:
+            return
+        if any(self._host_may_write(start) for start, _ in worker.touched):
+            return
+        what = "Every wave spins, or waits for one that does, and nothing is left to change what they read."
+        if waiting := self._unstarted_workgroups():
+            what += f" {waiting} workgroups have not started, as the chip has no room for them."
+        raise self._deadlock(what, self._all_seats())
+
+    def _host_may_write(self, address: int) -> bool:
+        """With plain stores, of which the runtime knows nothing."""
+        allocation = arena().table.find(address)
+        if address == self._host[0].address or (allocation and allocation.kind is Memory.DEVICE):
+            return False
+        return allocation is not None or self._known_pages is not None or spinning.has_other_python_threads()
+
+    def _deadlock(self, what: str, seats: Iterable[Seat]) -> DeadlockError:
+        waves = sorted(whereabouts.positions(self._launch, seats), key=lambda wave: wave.is_at_barrier)
+        error = DeadlockError(f"{what}\n  {whereabouts.describe(self._launch, waves)}")
+        error.place = Place(waves[0].instruction, waves[0].workgroup, waves[0].wave, str(error))
+        return error
 
     def _unstarted_workgroups(self) -> int:
         return max(self._launch.workgroup_count - int(self._state["next_workgroup"]), 0)
@@ -176,8 +222,11 @@ class Execution:
         resident = target.compute_units * target.waves_per_compute_unit // self._launch.waves_per_workgroup
         return min(seats, resident - seats, self._unstarted_workgroups())
 
-    def _name(self, seat: Seat) -> str:
-        return workgroup_name(self._launch, seat.state["id"])
+    def _all_seats(self) -> list[Seat]:
+        return [seat for seats in self._seats for seat in seats.copy()]
+
+    def _where(self) -> str:
+        return whereabouts.describe(self._launch, whereabouts.positions(self._launch, self._all_seats()))
 
 
 def _host_row(array: HostArray) -> tuple[int, int, int, int]:

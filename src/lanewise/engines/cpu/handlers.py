@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import ir
-from lanewise.engines.cpu.observer import Site, sees_every_instruction
+from lanewise.engines.cpu.observer import Site, has_hooks, sees_every_instruction
 from lanewise.engines.cpu.state import OPERAND_SLOTS, ZERO_INDEX, Step, WaveState
 from lanewise.engines.cpu.wave import CpuWave, Variant
 from lanewise.engines.translation import translating
@@ -38,7 +38,7 @@ class _Shared:
         shape = () if is_unseen else _shape(instruction, slotted)
         if shape not in self._by_shape:
             with translating(kernel, instruction):
-                self._by_shape[shape] = _compile_run(variant, [_template(instruction, [])])
+                self._by_shape[shape] = _compile_run(variant, [template_of(instruction)])
         unused = [0] * (OPERAND_SLOTS - len(slotted))
         registers = [ZERO_INDEX if operand.file is File.CONSTANT else operand.index for operand in slotted]
         constants = [operand.value for operand in slotted]
@@ -52,9 +52,20 @@ _shared: defaultdict[Hashable, _Shared] = defaultdict(_Shared)
 
 def unlinked_steps(variant: Variant, kernel: Kernel) -> NDArray[np.void]:
     """A Step for each instruction, with only the handler for its shape and its operands filled in."""
-    shared = _shared[*variant[:-1], *map(type, variant.observers)]
+    hooks = [(number, type(each)) for number, each in enumerate(variant.observers) if has_hooks(each)]
+    shared = _shared[*variant[:-1], *hooks]
     steps = (shared.step(variant, kernel, instruction) for instruction in kernel.instructions)
     return np.frombuffer(bytearray().join(steps), Step.dtype)
+
+
+def shape_of(instruction: Instruction) -> Hashable:
+    """Equal for instructions that one handler can serve."""
+    return _shape(instruction, [])
+
+
+def template_of(instruction: Instruction) -> Instruction:
+    """From which to emit that handler. Its operands come from the step."""
+    return _template(instruction, [])
 
 
 def fused_handler(variant: Variant, instructions: Sequence[Instruction]) -> ir.Library:

@@ -1,7 +1,8 @@
 """How a checker watches the CPU engine: it emits IR into the handlers, and reads the outcome in Python.
 
 There are two ways in. A hook is emitted into the handler of every instruction that it concerns. A probe is
-a step of its own before one chosen instruction, so it costs the others nothing.
+a step of its own before one chosen instruction, so it costs the others nothing. One observer may also
+supervise chosen instructions: its handler is called in place of theirs.
 """
 
 from abc import ABC, abstractmethod
@@ -11,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lanewise.engines.allocations import Allocation
+from lanewise.engines.cpu.arena import reserve
 from lanewise.engines.cpu.state import Observed, aligned
 from lanewise.engines.protocol import HostArray
 from lanewise.host.arrays import address_of
@@ -20,7 +23,7 @@ from lanewise.isa.launch import Launch
 from lanewise.isa.wave import Access, Lanes
 
 if TYPE_CHECKING:
-    from lanewise.engines.cpu.wave import CpuWave
+    from lanewise.engines.cpu.wave import CpuWave, Variant
 
 
 class Site:
@@ -68,6 +71,13 @@ class Probe(NamedTuple):
     data: NDArray[Any]
 
 
+class Supervision(NamedTuple):
+    handler: int
+    """It runs the instruction's own, from `LaunchState.own_handlers`, and may return a step of its own."""
+    instructions: Sequence[int]
+    """Places in `Kernel.instructions`."""
+
+
 class Watch(NamedTuple):
     """One observer's part in one launch."""
 
@@ -80,6 +90,8 @@ class Watch(NamedTuple):
     workgroup_bytes: int = 0
     wave_bytes: int = 0
     """These two are zeros when each workgroup starts."""
+    spare_bytes: int = 0
+    """For one workgroup at a time, and not cleared between them. Pages that are left alone cost nothing."""
 
 
 class Observer(ABC):
@@ -102,6 +114,17 @@ class Observer(ABC):
         """Those before one instruction run in this order."""
         return ()
 
+    def supervision(self, kernel: Kernel, variant: "Variant", number: int) -> Supervision | None:
+        """`number` is this observer's place in `WorkgroupState.observed`."""
+        return None
+
+    def allocated(self, allocation: Allocation) -> None: ...  # noqa: B027
+
+    def freed(self, allocation: Allocation) -> None: ...  # noqa: B027
+
+    def written(self, address: int, size: int) -> None:  # noqa: B027
+        """By a copy or a fill."""
+
     def before_instruction(self, site: Site) -> None:  # noqa: B027
         """Waits and nops are included. They are skipped unless an observer has this hook."""
 
@@ -113,15 +136,21 @@ def sees_every_instruction(observers: Iterable[Observer]) -> bool:
     return any(type(each).before_instruction is not Observer.before_instruction for each in observers)
 
 
+def has_hooks(observer: Observer) -> bool:
+    return sees_every_instruction([observer]) or type(observer).before_access is not Observer.before_access
+
+
 def seat_memory(
     watches: Sequence[Watch], thread_memories: Sequence[NDArray[np.uint8]], wave_count: int
-) -> tuple[NDArray[np.void], NDArray[np.uint8]]:
-    """An `Observed` for each watch, and the memory of their workgroups and waves."""
+) -> tuple[NDArray[np.void], NDArray[np.uint8], NDArray[np.uint8]]:
+    """An `Observed` for each watch, the memory of their workgroups and waves, and their spare memory."""
     sizes = [(aligned(watch.workgroup_bytes), aligned(watch.wave_bytes)) for watch in watches]
     memory = np.empty(sum(workgroup + wave_count * wave for workgroup, wave in sizes), np.uint8)
-    rows, start = [], address_of(memory)
+    spare = reserve(sum(aligned(watch.spare_bytes) for watch in watches))
+    rows, start, spare_start = [], address_of(memory), address_of(spare)
     for watch, thread, (workgroup, wave) in zip(watches, thread_memories, sizes, strict=True):
         shared = 0 if watch.shared is None else address_of(watch.shared)
-        rows.append((shared, address_of(thread), start, start + workgroup, wave))
+        rows.append((shared, address_of(thread), start, start + workgroup, spare_start, wave))
+        spare_start += aligned(watch.spare_bytes)
         start += workgroup + wave_count * wave
-    return np.array(rows, Observed.dtype), memory
+    return np.array(rows, Observed.dtype), memory, spare

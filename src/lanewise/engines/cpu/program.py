@@ -1,7 +1,7 @@
 """A kernel as threaded code, whose straight runs are fused once they are hot."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -44,7 +44,13 @@ class Program:
                 handler = probe_handler(variant._replace(observers=()), probe.emit, number)
                 self._probes.setdefault(probe.before, []).append((handler.address("handler"), probe))
         self._added_steps: list[NDArray[np.void]] = []
-        self._steps = unlinked_steps(variant, kernel)
+        self.steps = unlinked_steps(variant, kernel)
+        self.own_handlers = self.steps["handler"].copy()
+        self._supervised: set[int] = set()
+        for number, observer in enumerate(variant.observers):
+            if supervision := observer.supervision(kernel, variant._replace(observers=()), number):
+                self._supervised = set(supervision.instructions)
+                self.steps["handler"][list(self._supervised)] = supervision.handler
         step_at = self._link(set(turn_ends(kernel)))
 
         self.entry = step_at[kernel.entry]
@@ -54,18 +60,19 @@ class Program:
             self.jump_steps[address // 4] = step_at.get(address, 0)
         self.workgroup_seconds = 0.0
         """Roughly what one took in the last launch."""
-        self.heat = np.zeros(len(self._steps), np.uint32)
+        self.heat = np.zeros(len(self.steps), np.uint32)
 
-    def fuse(self, min_executions: int) -> None:
+    def fuse(self, min_executions: int, between: Callable[[], None] = lambda: None) -> None:
         """Other threads may be running the program meanwhile. They see each new handler when it is whole."""
         if not self._fusing.acquire(blocking=False):
             return
         try:
             hot = np.flatnonzero(self.heat >= min_executions).tolist()
             for start in self._cold_runs.keys() & hot if hot else ():
+                between()
                 run = self._cold_runs.pop(start)
                 self._fused.append(fused_handler(self._variant, self._instructions[run.start : run.stop]))
-                self._steps["handler"][start] = self._fused[-1].address("handler")
+                self.steps["handler"][start] = self._fused[-1].address("handler")
         finally:
             self._fusing.release()
 
@@ -76,7 +83,7 @@ class Program:
 
     def _link(self, ends_turn: set[int]) -> dict[int | None, int]:
         """Point each step at its successors. Returns, by address, the first step that does anything."""
-        instructions, steps = self._instructions, self._steps
+        instructions, steps = self._instructions, self.steps
         following = [instruction.address + instruction.size for instruction in instructions]
         first, step_bytes = steps.ctypes.data, steps.itemsize
         step_at: dict[int | None, int] = {}
@@ -113,6 +120,8 @@ class Program:
                 if is_skipped and not is_probed:
                     continue
                 fusable = instruction is not None and _is_fusable(instruction) and not is_skipped
+                if instruction and index_at[instruction.address] in self._supervised:
+                    fusable = False
                 if not fusable or is_probed or len(working) == _LONGEST_RUN:
                     if len(working) > 1:
                         yield range(working[0], working[-1] + 1)

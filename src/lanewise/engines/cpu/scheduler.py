@@ -72,6 +72,7 @@ def _schedule(place: Pointer, steps: u64) -> u32:  # type: ignore[return]
         status = wave.status
         released = (status == WaveStatus.AT_BARRIER) & barrier.is_open(workgroup, wave)
         released |= (status == WaveStatus.AT_NAMED_BARRIER) & (wave.named_barrier_opened != 0)
+        stop_if(status == WaveStatus.FAULTED, Outcome.FAULTED)
         idle_turns.value += 1
         with ir.when((status <= WaveStatus.PAUSED) | released):
             idle_turns.value = 0
@@ -111,7 +112,7 @@ def _start_workgroup(workgroup: WorkgroupState, launch: LaunchState, number: u64
         wave.workgroup, wave.index, wave.resume = workgroup.pointer, index.to(u32), launch.entry
         wave.scratch = workgroup.scratch + index * launch.wave_scratch_bytes.to(ir.i64)
         wave.status, wave.barrier_round = WaveStatus.READY, 0
-        wave.joined_barrier = wave.cluster_waits = 0
+        wave.joined_barrier = wave.cluster_waits = wave.last_executed = 0
         launch.start_wave.call(Pointer, wave.pointer, launch.entry)
 
 
@@ -125,8 +126,8 @@ def _take_turn(wave: WaveState, heat: Pointer) -> u64:
         count.store(count.load(u32) + 1)
         current.value = step.handler.call(Pointer, wave.pointer, step.pointer)
         taken.value += 1
-        turn.exit_if(current.value.address == 0)
-        with ir.when(taken.value == _TURN_STEPS, likely=False):
-            wave.resume = current.value
+        with ir.when((current.value.address == 0) | (taken.value == _TURN_STEPS), likely=False):
+            wave.last_executed = step.index
+            wave.resume = select(current.value.address == 0, wave.resume, current.value)
             ir.jump(turn.end)
     return taken.value

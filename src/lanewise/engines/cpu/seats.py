@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.engines.cpu.state import WorkgroupState, aligned, wave_bytes
+from lanewise.engines.cpu.state import WaveState, WorkgroupState, aligned, wave_bytes
 from lanewise.errors import OutOfMemoryError
 from lanewise.host.threads import core_count
 from lanewise.isa.launch import Launch
@@ -50,9 +50,13 @@ class Seat:
         state["launch"], state["heat"] = launch_state, heat
         return seat
 
-    def observe(self, rows: NDArray[np.void], memory: NDArray[np.uint8]) -> None:
-        self._observed = (rows, memory)
+    def observe(self, rows: NDArray[np.void], memory: NDArray[np.uint8], spare: NDArray[np.uint8]) -> None:
+        self._observed = (rows, memory, spare)
         self.state["observed"], self.state["observed_bytes"] = rows.ctypes.data, len(memory)
+
+    def waves(self, count: int) -> Any:
+        """Their WaveStates."""
+        return np.ndarray(count, WaveState.dtype, self._memory, _STATE_BYTES, (wave_bytes(self._wave_size),))
 
     def release(self) -> None:
         self._observed = None

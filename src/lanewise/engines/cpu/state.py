@@ -52,6 +52,8 @@ class WaveState(Struct):
     named_barrier_opened = Field(u32)
     cluster_waits = Field(u32)
     scalars = Array(u32, ZERO_INDEX + LONGEST_OPERAND_DWORDS)
+    last_executed = Field(u32)
+    """The instruction with which its last turn ended."""
 
 
 def aligned(size: int) -> int:
@@ -79,6 +81,7 @@ class Observed(Struct):
     thread = Field(Pointer)
     workgroup = Field(Pointer)
     waves = Field(Pointer)
+    spare = Field(Pointer)
     wave_bytes = Field(u32)
 
 
@@ -86,6 +89,9 @@ class LaunchState(Struct):
     """Shared by all threads."""
 
     entry = Field(Pointer)
+    steps = Field(Pointer)
+    own_handlers = Field(Pointer)
+    """For each instruction, its step, and the handler that does its work and no other's."""
     start_wave = Field(Pointer)
     admit = Field(Pointer)
     image_base = Field(u64)

@@ -1,10 +1,9 @@
 """Where the waves of a running or stopped kernel are."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from lanewise.engines.cpu.seats import Seat
 from lanewise.engines.cpu.state import WaveStatus
@@ -30,19 +29,21 @@ def positions(launch: Launch, seats: Iterable[Seat]) -> Iterator[Position]:
     instructions = launch.kernel.instructions
     for seat in seats:
         waves = seat.waves(launch.waves_per_workgroup if seat.state["live_waves"] else 0)
-        for index in np.flatnonzero(waves["status"] != WaveStatus.ENDED).tolist():
-            instruction = instructions[min(waves["last_executed"][index], len(instructions) - 1)]
-            is_at_barrier = waves["status"][index] in _AT_BARRIERS
-            yield Position(seat.state["id"].tolist(), index, instruction, is_at_barrier)
+        workgroup, last = seat.state["id"].tolist(), waves["last_executed"].tolist()
+        for index, status in enumerate(waves["status"].tolist()):
+            if status != WaveStatus.ENDED:
+                instruction = instructions[min(last[index], len(instructions) - 1)]
+                yield Position(workgroup, index, instruction, status in _AT_BARRIERS)
 
 
 def describe(launch: Launch, waves: Iterable[Position]) -> str:
     """A line for each place in the source, the most crowded first."""
     kernel = launch.kernel
+    own_line = functools.cache(kernel.code_object.lines.own_line)
     counts: Counter[object] = Counter()
     first: dict[object, Position] = {}
     for position in waves:
-        place = kernel.code_object.lines.own_line(position.instruction.address) or position.instruction
+        place = own_line(position.instruction.address) or position.instruction
         counts[place, position.is_at_barrier] += 1
         first.setdefault((place, position.is_at_barrier), position)
     lines = []

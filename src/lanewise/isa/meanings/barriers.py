@@ -9,17 +9,17 @@ from lanewise.isa.forms import idle, meaning
 from lanewise.isa.instruction import NAMED_BARRIERS, Instruction
 from lanewise.isa.wave import BarrierCounts, Wave
 
-_WORKGROUP, _CLUSTER = 0xFFFF, 0xFFFD
+WORKGROUP, CLUSTER = 0xFFFF, 0xFFFD
 
 idle("s_wakeup_barrier")
 
 
 def _special(wave: Wave, instruction: Instruction) -> int | None:
-    """_WORKGROUP, _CLUSTER, or None for a named barrier."""
+    """WORKGROUP, CLUSTER, or None for a named barrier."""
     number = instruction.modifier("simm16")
     if number < 0x8000:
         return None
-    if number != _WORKGROUP and (number != _CLUSTER or not wave.target.has_clusters):
+    if number != WORKGROUP and (number != CLUSTER or not wave.target.has_clusters):
         raise UnsupportedError(f"Barrier {number - 0x1_0000} is not implemented on {wave.target}.")
     return number
 
@@ -40,13 +40,13 @@ def barrier(wave: Wave, instruction: Instruction) -> None:
 @meaning("s_barrier_signal", "s_barrier_signal_isfirst")
 def signal(wave: Wave, instruction: Instruction) -> None:
     special, tells_first = _special(wave, instruction), instruction.mnemonic.endswith("isfirst")
-    if tells_first and special != _WORKGROUP:
+    if tells_first and special != WORKGROUP:
         raise UnsupportedError(f"{instruction.mnemonic} is implemented only for the workgroup's barrier, -1.")
     if tells_first:
         wave.write_scc(wave.barrier_counts().signals == 0)
-    if special == _WORKGROUP:
+    if special == WORKGROUP:
         wave.signal_barrier()
-    elif special == _CLUSTER:
+    elif special == CLUSTER:
         wave.signal_cluster_barrier()
     else:
         number, given = _named(wave, instruction)
@@ -58,9 +58,9 @@ def signal(wave: Wave, instruction: Instruction) -> None:
 @meaning("s_barrier_wait")
 def wait(wave: Wave, instruction: Instruction) -> None:
     special = _special(wave, instruction)
-    if special == _WORKGROUP:
+    if special == WORKGROUP:
         wave.wait_at_barrier()
-    elif special == _CLUSTER:
+    elif special == CLUSTER:
         wave.wait_at_cluster_barrier()
     else:
         wave.wait_at_named_barrier()
@@ -90,7 +90,7 @@ def leave(wave: Wave, instruction: Instruction) -> None:
 @meaning("s_get_barrier_state")
 def get_state(wave: Wave, instruction: Instruction) -> None:
     special = _special(wave, instruction)
-    if special == _CLUSTER:
+    if special == CLUSTER:
         raise UnsupportedError(f"{instruction.mnemonic} is not implemented for the cluster's barrier.")
     number = None if special else _named(wave, instruction)[0]
     members, signals = wave.barrier_counts(number)

@@ -1,0 +1,100 @@
+"""Find the loads that are atomic in the source, though nothing in their encoding says so."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from lanewise.isa.effects import Effects, Register, effects, registers_of
+from lanewise.isa.instruction import EXEC_INDEX, File, Instruction, Unit
+from lanewise.isa.kernel import Kernel
+
+_LONGEST_SPIN = 48
+# A compiler tries once ahead of a loop, this many instructions before it at most.
+_LEAD = 24
+_ADDRESS_ROLES = ("vaddr", "saddr", "base", "resource", "soffset")
+_EXEC = {Register(File.SCALAR, EXEC_INDEX), Register(File.SCALAR, EXEC_INDEX + 1)}
+
+
+def is_load(access: Instruction) -> bool:
+    return "dst" in access.operands and ("load" in access.mnemonic or "read" in access.mnemonic)
+
+
+def polls(kernel: Kernel, loads: Collection[int], stores: Collection[int]) -> set[int]:
+    """Loads of one address in a short loop that writes no memory. An ordinary load would be hoisted."""
+    instructions, found = kernel.instructions, set()
+    for loop in _short_loops(instructions):
+        is_busy = any(number in stores or _ends_a_spin(instructions[number]) for number in loop)
+        if is_busy or not any(number in loads for number in loop):
+            continue
+        found_effects = [effects(instructions[number], kernel.target, kernel.wave_size) for number in loop]
+        changing = _changing(found_effects)
+        for number, each in zip(loop, found_effects, strict=True):
+            if number in loads and changing.isdisjoint(_address_registers(instructions[number])):
+                ahead = _lead_to(instructions, loop.start)
+                found |= {number, *(n for n in ahead if _are_alike(instructions[n], instructions[number]))}
+            changing = _after(each, changing)
+    return found
+
+
+def seeds(kernel: Kernel, loads: Collection[int]) -> set[int]:
+    """Loads of the same memory, and no greater size, just ahead of a loop that holds a compare-and-swap."""
+    instructions, found = kernel.instructions, set()
+    for loop in _short_loops(instructions):
+        for swap in (instructions[number] for number in loop):
+            if ("cmpswap" in swap.mnemonic or "_cmpst" in swap.mnemonic) and "dst" in swap.operands:
+                candidates = [
+                    number
+                    for number in (*_lead_to(instructions, loop.start), *loop)
+                    if number in loads
+                    and (instructions[number].unit is Unit.LDS) == (swap.unit is Unit.LDS)
+                    and instructions[number].operands["dst"].dwords <= swap.operands["dst"].dwords
+                ]
+                found.update(candidates)
+    return found
+
+
+def _short_loops(instructions: Sequence[Instruction]) -> Iterator[range]:
+    number_at = {instruction.address: number for number, instruction in enumerate(instructions)}
+    for last, instruction in enumerate(instructions):
+        first = None if instruction.destination is None else number_at.get(instruction.destination)
+        if first is not None and 0 <= last - first < _LONGEST_SPIN:
+            yield range(first, last + 1)
+
+
+def _lead_to(instructions: Sequence[Instruction], start: int) -> Iterator[int]:
+    for number in reversed(range(max(start - _LEAD, 0), start)):
+        if _ends_a_spin(instructions[number]):
+            return
+        yield number
+
+
+def _ends_a_spin(instruction: Instruction) -> bool:
+    return instruction.mnemonic.startswith("s_barrier")
+
+
+def _changing(loop: Sequence[Effects]) -> set[Register]:
+    """The registers that may differ from one turn to the next, in lanes that stay."""
+    changing = {register for each in loop for register in each.writes} - _EXEC
+    while True:
+        left = changing
+        for each in loop:
+            left = _after(each, left)
+        if changing <= left:
+            return changing
+        changing &= left
+
+
+def _after(instruction: Effects, changing: set[Register]) -> set[Register]:
+    if instruction.loads or instruction.reads & changing:
+        return changing | instruction.writes - _EXEC
+    return changing - instruction.writes
+
+
+def _address_registers(load: Instruction) -> set[Register]:
+    operands = [load.operands[role] for role in _ADDRESS_ROLES if role in load.operands]
+    return {register for operand in operands for register in registers_of(operand._replace(indexed=False))}
+
+
+def _are_alike(first: Instruction, second: Instruction) -> bool:
+    offsets = (each.operands.get("offset") for each in (first, second))
+    return (
+        first.mnemonic == second.mnemonic and first.modifiers == second.modifiers and len(set(offsets)) == 1
+    )
