@@ -11,7 +11,6 @@ from lanewise.formats.conversion import Rounding
 from lanewise.formats.cuda import kernels
 from lanewise.formats.cuda.chunks import Walk
 from lanewise.formats.scaling import ScaleRule
-from lanewise.host.cuda import assemble_ptx
 
 TARGETS = [row for row in rows.FORMATS if not (row.is_integer and row.bits > 32)]
 ROUNDINGS = [mode.value for mode in Rounding]
@@ -48,7 +47,8 @@ def weights(shape, format="bf16", seed=0):
     return lw.cast(random.standard_normal(shape) * 4.0 ** random.integers(-3, 3, (*shape[:-1], 1)), format)
 
 
-def test_the_kernels_assemble_without_a_gpu():
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_the_kernels_assemble_without_a_gpu(architecture):
     pytest.importorskip("cuda.bindings")
     job = kernels.Quantizing(rows.BF16, ScaleRule(rows.E2M3, rows.E8M0, "ocp"), Rounding.UP, False, False)
     casting = kernels.Casting(rows.F32, rows.E4M3FNUZ, Rounding.NEAREST_EVEN, True, False)
@@ -62,7 +62,7 @@ def test_the_kernels_assemble_without_a_gpu():
         kernels.choose_scales(rows.F32, job.rule, True, 1),
         kernels.divide(job, ragged),
     ):
-        assert assemble_ptx(kernel.ptx, 90).startswith(b"\x7fELF")
+        assert kernel.cubin(architecture).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=str)
@@ -167,6 +167,14 @@ def test_a_block_that_no_scale_fits_becomes_nan(torch, scheme, bad):
     expected = np.ones((2, 64), "f4")
     expected[1, 32:] = np.nan
     np.testing.assert_array_equal(fetched(lw.quantize(values, scheme).dequantize()), expected)
+
+
+@pytest.mark.parametrize("format", ["e4m3", "e4m3fnuz"])
+@pytest.mark.parametrize("saturate", [False, True])
+def test_the_gpus_own_fp8_conversion_at_and_next_to_every_tie(torch, format, saturate):
+    codes = (np.arange(1 << 16, dtype="u4") << 16) + np.uint32([[0], [1], [0xFFFF]])
+    for values in codes.view("f4"), np.random.default_rng(0).permutation(codes.ravel()).view("f4"):
+        assert_same_bits(*both(lw.cast, values, format, saturate=saturate))
 
 
 @pytest.mark.parametrize("power", [-100, -59, 0, 59, 100])

@@ -11,7 +11,7 @@ from lanewise import ir
 from lanewise.formats.conversion import Rounding, overflows
 from lanewise.formats.cuda.chunks import Chunk, Grid, Walk
 from lanewise.formats.cuda.launch import BLOCK_THREADS, Kernel, thread_number
-from lanewise.formats.cuda.shortcuts import is_narrow, quotients, rounded_codes, values_of
+from lanewise.formats.cuda.shortcuts import is_narrow, nearest_codes, quotients, rounded_codes, values_of
 from lanewise.formats.loops import codes_of, exact_format, random_bits, stored_bits, working_type
 from lanewise.formats.rows import BF16, E8M0, F32, F64, Format
 from lanewise.formats.scaling import ScaleRule, symmetric
@@ -80,13 +80,18 @@ class Quantizing(NamedTuple):
             scaled = quotients(values, divisors[0])
         else:
             scaled = [value / divisor for value, divisor in zip(values, cycle(divisors))]
-        codes = []
-        for place, (value, quotient) in enumerate(zip(values, scaled, strict=True)):
-            if target.has_nan and not self.replace_nan:  # The GPU's arithmetic drops a NaN's sign.
-                quotient = select(value.is_nan(), value, quotient)
-            random = random_bits(self.rounding, key, chunk.position(place).view(i64), 1)
-            codes.append(codes_of(symmetric(quotient, target), target, self.rounding, True, random))
-        return codes
+
+        def general() -> list[ir.Int]:
+            codes = []
+            for place, (value, quotient) in enumerate(zip(values, scaled, strict=True)):
+                if target.has_nan and not self.replace_nan:  # The GPU's arithmetic drops a NaN's sign.
+                    quotient = select(value.is_nan(), value, quotient)
+                random = random_bits(self.rounding, key, chunk.position(place).view(i64), 1)
+                codes.append(codes_of(symmetric(quotient, target), target, self.rounding, True, random))
+            return codes
+
+        is_nearest = self.rounding is Rounding.NEAREST_EVEN
+        return nearest_codes(scaled, target, True, general) if is_nearest else general()
 
 
 @functools.cache
@@ -101,7 +106,7 @@ def cast(casting: Casting, target_bits: int, walk: Walk) -> Kernel:
     ) -> None:  # fmt: skip
         chunk = Chunk(walk, u64(0), first + thread_number() * walk.width, count)
         with ir.when(chunk.column < count):
-            codes, misfit = [], Bool(False)
+            found, misfit = [], Bool(False)
             for place, code in enumerate(chunk.load(values, stored_bits(source))):
                 value = values_of(code, source, rounded_again=target is not F64)
                 if replace_nan:
@@ -111,9 +116,17 @@ def cast(casting: Casting, target_bits: int, walk: Walk) -> Kernel:
                 if casting.refuses_overflow:
                     wrong |= overflows(value, target, rounding, random)
                 misfit |= wrong if walk.whole else wrong & (chunk.position(place) < count)
-                codes.append(
-                    value.view(u32) >> 16 if is_exact else codes_of(value, target, rounding, saturate, random)
-                )
+                found.append((value, random))
+
+            def general() -> list[ir.Int]:
+                return [codes_of(value, target, rounding, saturate, random) for value, random in found]
+
+            if is_exact:
+                codes = [value.view(u32) >> 16 for value, _ in found]
+            elif rounding is Rounding.NEAREST_EVEN:
+                codes = nearest_codes([value for value, _ in found], target, saturate, general)
+            else:
+                codes = general()
             chunk.store(result, target_bits, codes)
             with ir.when(misfit):
                 refused.store(u32(1), align=4)

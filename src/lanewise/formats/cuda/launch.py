@@ -1,5 +1,6 @@
 """A kernel on `ir`, with one thread for each item of work."""
 
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -16,6 +17,9 @@ from lanewise.ir import f64, u64
 
 BLOCK_THREADS = 256
 SHARED_BYTES = 64
+_HOPPER_ARCHITECTURE = 90
+HOPPER = dataclasses.replace(NVIDIA, cpu=f"sm_{_HOPPER_ARCHITECTURE}")
+"""It has a conversion to fp8."""
 
 
 def thread_number() -> u64:
@@ -43,16 +47,20 @@ class Kernel:
     """Its parameters are pointers, u64, f64, or named tuples of u64, whose fields a launch lists."""
 
     def __init__(self, code: Callable[..., None]) -> None:
-        module = ir.Module(NVIDIA)
-        self._name = f"lanewise_{code.__name__}"
+        self._code, self._name = _flattened(code), f"lanewise_{code.__name__}"
+        kinds = self._code.__annotations__.values()
+        self._packers = [struct.Struct("d" if kind is f64 else "Q").pack for kind in kinds]
+
+    def cubin(self, architecture: int) -> bytes:
+        """This needs no GPU."""
+        module = ir.Module(HOPPER if architecture >= _HOPPER_ARCHITECTURE else NVIDIA)
         attributes = f'"nvvm.maxntid"="{BLOCK_THREADS}"'
-        entry = module.define(_flattened(code), self._name, prefix="ptx_kernel", attributes=attributes)
-        self._packers = [struct.Struct("d" if kind is f64 else "Q").pack for kind in entry.parameters]
-        self.ptx = ir.assembly(module, ir.Effort.MEDIUM)
+        module.define(self._code, self._name, prefix="ptx_kernel", attributes=attributes)
+        return assemble_ptx(ir.assembly(module, ir.Effort.MEDIUM), architecture)
 
     @functools.cached_property
     def _loaded(self) -> CudaKernel:
-        return CudaKernel(assemble_ptx(self.ptx, gpu().architecture), self._name, SHARED_BYTES)
+        return CudaKernel(self.cubin(gpu().architecture), self._name, SHARED_BYTES)
 
     def launch(self, threads: int, stream: int, *arguments: float) -> None:
         """Threads past the last item run too, up to a whole block."""

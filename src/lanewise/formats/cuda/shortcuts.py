@@ -1,11 +1,15 @@
 """Quicker ways to the same results, for a GPU, whose arithmetic takes subnormals at full speed."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 from lanewise import ir
 from lanewise.formats import loops
-from lanewise.formats.rows import BF16, F16, F32, NAN_AT_MINUS_ZERO, Format
-from lanewise.ir import Variable, f32, i32, select, u32, u64
+from lanewise.formats.cuda.launch import HOPPER
+from lanewise.formats.rows import BF16, E4M3, E4M3FNUZ, F16, F32, NAN_AT_MINUS_ZERO, Format
+from lanewise.ir import Variable, f32, i32, select, u16, u32, u64
 
 _QUIET_NAN = 0x7FC0_0000
 _SHIFT_BITS = 8
@@ -38,6 +42,42 @@ def rounded_codes(values: list[Any], format: Format) -> list[ir.Int]:
         pair = _assembly(f"cvt.rn.{format}x2.f32 $0, $1, $2;", "=r,f,f", u32, high, low)
         codes += pair & 0xFFFF, pair >> 16
     return codes
+
+
+def nearest_codes(
+    values: list[Any], format: Format, saturate: bool, general: Callable[[], list[ir.Int]]
+) -> list[ir.Int]:
+    """What `general` gives, by the GPU's own conversion wherever a chunk has only ordinary values."""
+    if ir.machine() is not HOPPER or format not in (E4M3, E4M3FNUZ) or not isinstance(values[0], f32):
+        return general()
+    starts = range(0, len(values), 4)
+    words = [Variable(u32(0)) for _ in starts]
+    largest = functools.reduce(lambda a, b: ir.call("llvm.maximum.f32", f32, a, b), map(abs, values))
+    with ir.when(largest <= (math.inf if saturate else format.max), likely=True) as branch:
+        for word, start in zip(words, starts, strict=True):
+            word.value = _four_codes(values[start : start + 4], format)
+    with branch.otherwise():
+        codes = [code.to(u32) << place % 4 * 8 for place, code in enumerate(general())]
+        for word, start in zip(words, starts, strict=True):
+            word.value = functools.reduce(u32.__or__, codes[start : start + 4])
+    return [word.value >> shift & 0xFF for word in words for shift in range(0, 32, 8)]
+
+
+def _four_codes(values: list[f32], format: Format) -> u32:
+    scaled = [value * 2.0 ** (format.bias - E4M3.bias) for value in values]
+    low, high = (
+        _assembly("cvt.rn.satfinite.e4m3x2.f32 $0, $1, $2;", "=h,f,f", u16, scaled[place + 1], scaled[place])
+        for place in (0, 2)
+    )
+    word: u32 = low.to(u32) | high.to(u32) << 16
+    if format is E4M3:
+        return word
+    # FNUZ has one more value at the top, where OCP saturates, and no minus zero.
+    last_tie = (format.max + E4M3.max / 2) / 2
+    for place, value in enumerate(values):
+        word = select(abs(value) > last_tie, word | 1 << 8 * place, word)
+    magnitudes = 0x7F7F_7F7F
+    return word & ((word & magnitudes) + magnitudes | magnitudes)
 
 
 def quotients(values: list[f32], divisor: f32) -> list[f32]:

@@ -16,6 +16,7 @@ from lanewise.formats.rows import F32, F64, I8, Format
 from lanewise.gemm.matmul.request import NUMBERS, Settings
 from lanewise.host import arrays
 from lanewise.host.arrays import address_of, is_torch
+from lanewise.host.dlpack import dense_strides
 
 _PLAIN_DATA = (*NUMBERS, list, tuple)
 
@@ -138,8 +139,12 @@ def allocator(model: Any, shape: tuple[int, ...], format: Format) -> Callable[[]
     """Makes arrays in the library of `model`, and on its device."""
     if not is_torch(model):
         return functools.partial(np.empty, shape, format.dtype)
-    dtype = operands.tensor_dtype(format)
-    return functools.partial(sys.modules["torch"].empty, shape, dtype=dtype, device=model.device)
+    # This is quicker than torch.empty.
+    make, strides = (
+        sys.modules["torch"].empty_strided,
+        dense_strides(tuple(max(size, 1) for size in shape), 1),
+    )
+    return functools.partial(make, shape, strides, dtype=operands.tensor_dtype(format), device=model.device)
 
 
 def address(array: Any) -> int:
