@@ -1,3 +1,4 @@
+import itertools
 import re
 from pathlib import Path
 
@@ -74,6 +75,55 @@ def test_two_arguments_that_overlap_share_their_history():
     memory = np.zeros(COUNT, np.int32)
     assert {each.kind for each in findings_of("gfx942", "copy", memory[1:], memory)} == {"race"}
     assert not findings_of("gfx942", "copy", memory, memory)
+
+
+LOAD_BYTE, LOAD_WORD, STORE_BYTE, STORE_WORD, BARRIER = range(1, 6)
+
+
+def random_script(random, workgroups, wave_size):
+    """For each step, workgroup, wave and lane, an action and a byte."""
+    script = np.zeros((7, workgroups, 128 // wave_size, wave_size, 2), np.int32)
+    script[-1] = -1
+    for step in script[:-1]:
+        if random.random() < 0.25:
+            step[..., 0] = BARRIER
+            continue
+        for wave in step.reshape(-1, wave_size, 2):
+            action = random.choice(
+                [0, LOAD_BYTE, LOAD_WORD, STORE_BYTE, STORE_WORD], p=[0.5, 0.2, 0.2, 0.05, 0.05]
+            )
+            size, count = 1 if action % 2 else 4, random.choice([1, 7, wave_size])
+            stride = random.choice([0, 1, 1, 2])
+            wave[:count, 0] = action
+            wave[:, 1] = size * (random.integers(512 // size) + stride * np.arange(wave_size))
+    return script
+
+
+def races_by_definition(script, is_lds):
+    accesses, barriers = [], 0
+    for step in script[:-1]:
+        barriers += step[0, 0, 0, 0] == BARRIER
+        for group, wave in np.ndindex(step.shape[:2]):
+            action = step[group, wave, 0, 0]
+            starts = [start for own, start in step[group, wave].tolist() if 0 < own < BARRIER]
+            touched = {start + byte for start in starts for byte in range(1 if action % 2 else 4)}
+            accesses.append((group, wave, barriers, action >= STORE_BYTE, touched))
+    return any(
+        (a[3] or b[3]) and a[4] & b[4] and (not is_lds if a[0] != b[0] else a[1] != b[1] and a[2] == b[2])
+        for a, b in itertools.combinations(accesses, 2)
+    )
+
+
+@pytest.mark.parametrize("target, wave_size", [("gfx942", 64), ("gfx1201", 32)])
+@pytest.mark.parametrize("memory", ["lds", "global"])
+def test_random_accesses_race_exactly_when_the_definition_says(target, wave_size, memory):
+    random, outcomes = np.random.default_rng(8), []
+    for _ in range(150):
+        script = random_script(random, 2, wave_size)
+        found = findings_of(target, f"play_in_{memory}", script, np.zeros(COUNT, np.int32), workgroups=2)
+        outcomes.append(races_by_definition(script, memory == "lds"))
+        assert any(finding.kind == "race" for finding in found) == outcomes[-1]
+    assert 10 < sum(outcomes) < 140
 
 
 @pytest.mark.parametrize("deleted", [None, 0, 1])

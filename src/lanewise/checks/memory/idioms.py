@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from lanewise.isa.effects import Effects, Register, effects, registers_of
-from lanewise.isa.instruction import EXEC_INDEX, File, Instruction, Unit
+from lanewise.isa.instruction import EXEC_INDEX, File, Flow, Instruction, Unit
 from lanewise.isa.kernel import Kernel
 
 _LONGEST_SPIN = 48
@@ -52,10 +52,21 @@ def seeds(kernel: Kernel, loads: Collection[int]) -> set[int]:
 
 
 def _short_loops(instructions: Sequence[Instruction]) -> Iterator[range]:
-    number_at = {instruction.address: number for number, instruction in enumerate(instructions)}
+    number_at: dict[int | None, int] = {
+        instruction.address: number for number, instruction in enumerate(instructions)
+    }
     for last, instruction in enumerate(instructions):
-        first = None if instruction.destination is None else number_at.get(instruction.destination)
-        if first is not None and 0 <= last - first < _LONGEST_SPIN:
+        first = number_at.get(instruction.destination)
+        if first is None or not 0 <= last - first < _LONGEST_SPIN:
+            continue
+        # A branch may also go back to a block that was merely placed earlier, or skip a loop's body.
+        reached = {first}
+        for number in range(first, last):
+            each = instructions[number]
+            if number in reached:
+                reached.add(number_at.get(each.destination, first))
+                reached.add(first if each.flow in (Flow.JUMP, Flow.END) else number + 1)
+        if last in reached and instruction.mnemonic != "s_cbranch_execz":
             yield range(first, last + 1)
 
 

@@ -172,6 +172,30 @@ SOUND(grid_barriers) {
   }
 }
 
+// `data` has a row for each step and thread: what to do, and at which byte. A last row of -1 ends it.
+__device__ inline void play(const int* data, char* memory) {
+  enum { LOAD_BYTE = 1, LOAD_WORD, STORE_BYTE, STORE_WORD, BARRIER };
+#pragma nounroll
+  for (int step = 0;; ++step) {
+    const int* row = data + 2 * (128 * (gridDim.x * step + GROUP) + T);
+    const int action = row[0], own = 1 + (gridDim.x * step + GROUP) * 4 + T / warpSize;
+    char* place = memory + row[1];
+    if (action < 0) return;
+    if (action == LOAD_BYTE) opaque(*place);
+    if (action == LOAD_WORD) opaque(*reinterpret_cast<int*>(place));
+    if (action == STORE_BYTE) *place = own;
+    if (action == STORE_WORD) *reinterpret_cast<int*>(place) = 0x01010101 * own;
+    if (action == BARRIER) __syncthreads();
+  }
+}
+
+SOUND(play_in_global) { play(data, reinterpret_cast<char*>(out)); }
+
+SOUND(play_in_lds) {
+  alignas(4) __shared__ char memory[4 * COUNT];
+  play(data, memory);
+}
+
 #ifdef __GFX12__
 __device__ inline void order() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "workgroup"); }
 
