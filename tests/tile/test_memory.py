@@ -189,3 +189,15 @@ def test_a_negative_size_or_offset_is_out_of_range(engine):
     assert out.tolist() == [0, 0, *x[8:11], *[0] * 59]
     read[device, 1](x, out, -3)
     assert not out.any()
+
+
+@pytest.mark.parametrize("checked", [True, False])
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+def test_a_uniform_buffer_stays_in_scalar_registers(target, checked):
+    @tile.kernel(checked=checked)
+    def copy(x: Ptr[f16], out: Ptr[u8], rows: i32, columns: i32):
+        row, me = tile.block_id() * 64, tile.thread_id()
+        source = tile.gmem(x + row * columns, (rows - row) * columns)
+        tile.gmem(out, min(rows - row, 64))[me] = source[me].view(u8)[0]
+
+    assert "v_readfirstlane" not in copy.compile(target).isa

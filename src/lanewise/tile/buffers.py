@@ -145,8 +145,9 @@ def gmem(pointer: Ptr[T], size: Any = None) -> Buffer[T]:
     count = count if count.bits >= 32 else count.to(ir.i32)
     if trace.current().checked:
         trace.trap_if(count > most, f"gmem is larger than 2 GiB ({remedy})")
-    clamped = count.max(0).min(most)
-    size_bytes = (
-        clamped.to(ir.i32) * (bits // 8) if bits >= 8 else (clamped.to(ir.i64) * bits + 7 >> 3).to(ir.i32)
-    )
+    exact = count.to(ir.i32) * (bits // 8) if bits >= 8 else (count.to(ir.i64) * bits + 7 >> 3).to(ir.i32)
+    # LLVM fuses max and min into a vector instruction, after which each access loops over the lanes.
+    # So this clamps in a way that it does not recognise.
+    nearest = ir.select(count < 0, ir.i32(0), MAX_BYTES + 128)
+    size_bytes = ir.select(count.view(ir.UNSIGNED[count.bits]) > most, nearest, exact)
     return Buffer(pointer, values.join(i32, [size_bytes]))

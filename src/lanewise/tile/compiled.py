@@ -13,6 +13,7 @@ from lanewise.isa.code_object import CodeObject
 from lanewise.isa.decoding.listing import disassemble
 from lanewise.runtime.device import Device
 from lanewise.runtime.module import Function
+from lanewise.targets import Target
 from lanewise.tile.parameters import Parameter
 from lanewise.tile.trace import Trace
 from lanewise.tile.traps import explained
@@ -24,26 +25,12 @@ def device_and_grid(name: str, key: Any) -> tuple[Device, Any]:
     return key
 
 
-class CompiledKernel:
-    """`compiled[device, grid](arguments)` runs it. Its Const parameters are settled, and are left out."""
+class Resources:
+    """What a code object says of one of its kernels."""
 
-    def __init__(
-        self,
-        name: str,
-        code: bytes,
-        trace: Trace,
-        parameters: Sequence[Parameter],
-        signature: inspect.Signature,
-    ) -> None:
-        self.name, self.code_object = name, code
-        self.target, self.threads, self.wave_size = trace.target, trace.threads, trace.wave_size
-        self._traps, self._parameters, self._signature = trace.traps, parameters, signature
-        self._loaded: weakref.WeakKeyDictionary[Device, Function] = weakref.WeakKeyDictionary()
-
-    def __repr__(self) -> str:
-        return (
-            f"<tile kernel {self.name} for {self.target}: {self.vgprs} VGPRs, {self.lds_bytes} bytes of LDS>"
-        )
+    name: str
+    target: Target
+    code_object: bytes
 
     @cached_property
     def _parsed(self) -> CodeObject:
@@ -74,6 +61,28 @@ class CompiledKernel:
     @cached_property
     def isa(self) -> str:
         return "\n".join(disassemble(self._parsed))
+
+
+class CompiledKernel(Resources):
+    """`compiled[device, grid](arguments)` runs it. Its Const parameters are settled, and are left out."""
+
+    def __init__(
+        self,
+        name: str,
+        code: bytes,
+        trace: Trace,
+        parameters: Sequence[Parameter],
+        signature: inspect.Signature,
+    ) -> None:
+        self.name, self.code_object = name, code
+        self.target, self.threads, self.wave_size = trace.target, trace.threads, trace.wave_size
+        self._traps, self._parameters, self._signature = trace.traps, parameters, signature
+        self._loaded: weakref.WeakKeyDictionary[Device, Function] = weakref.WeakKeyDictionary()
+
+    def __repr__(self) -> str:
+        return (
+            f"<tile kernel {self.name} for {self.target}: {self.vgprs} VGPRs, {self.lds_bytes} bytes of LDS>"
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the code object, which `Device.load` and `hipModuleLoad` take."""

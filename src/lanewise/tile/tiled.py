@@ -35,7 +35,7 @@ def _shape(given: Any, what: str) -> Shape:
 
 
 @functools.cache
-def _candidates(
+def candidates(
     target: Target,
     wave_size: int,
     a: Format,
@@ -115,7 +115,7 @@ class tiled_mma:
     def _offered(self, target: Target, wave_size: int) -> list[MatrixOp]:
         first, second = (self.b, self.a) if self.swap_ab else (self.a, self.b)
         scale = self.scale_type.format if self.scale_block else None
-        return _candidates(
+        return candidates(
             target, wave_size, first.format, second.format, self.c.format, scale, self.scale_block
         )
 

@@ -26,17 +26,17 @@ _OWN_FILES = (
     contextlib.__file__,
     functools.__file__,
 )
-# gfx11 may ignore s_trap, so the wave then interrupts its queue with the code for an abort. llvm.trap does
-# the same, but LLVM 22 fails to compile many kernels that hold it.
-_GFX11_TRAP = r"\0A".join(
-    (
-        "s_trap 2",
-        "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)",
-        "s_waitcnt lgkmcnt(0)",
-        "s_and_b32 s0, s0, 0x3ff",
-        "s_or_b32 m0, s0, 0x400",
-        "s_sendmsg sendmsg(MSG_INTERRUPT)",
-    )
+# Assembly, since llvm.trap gives the kernel more exits, which LLVM 22 tangles, or on gfx11 fails to compile.
+# gfx11 may ignore s_trap, so there the wave also interrupts its queue with the code for an abort.
+_TRAP = ("s_trap 2", "s_endpgm")
+_GFX11_TRAP = (
+    "s_trap 2",
+    "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)",
+    "s_waitcnt lgkmcnt(0)",
+    "s_and_b32 s0, s0, 0x3ff",
+    "s_or_b32 m0, s0, 0x400",
+    "s_sendmsg sendmsg(MSG_INTERRUPT)",
+    "s_endpgm",
 )
 _FIRST_NODE = 100
 """Metadata below this number is the module's own."""
@@ -159,13 +159,9 @@ class _Batch:
 
 
 def _trap_if(condition: ir.Bool) -> None:
-    with ir.when(lanes_where(condition) != 0):
-        # Merged traps would lose their lines.
-        if current().target.generation == 11:
-            text.emit(f'call void asm sideeffect "{_GFX11_TRAP}", "~{{s0}}"() nomerge')
-            effect("endpgm")
-        else:
-            text.emit("call void @llvm.trap() nomerge")
+    code = r"\0A".join(_GFX11_TRAP if target().generation == 11 else _TRAP)
+    with ir.when(lanes_where(condition) != 0, likely=False):
+        text.emit(f'call void asm sideeffect "{code}", ""() nomerge')  # Merged traps would lose their lines.
 
 
 @contextlib.contextmanager
