@@ -229,11 +229,30 @@ def list_grows_after_a_return(x, n):
 @refused("`items` .* changes inside the `else` of the run-time `for`")
 def list_grows_in_a_loops_else(x, n):
     items = []
-    for i in range(n):
-        if x[i]:
-            break
+    for _ in range(n):
+        break
     else:
         items.append(1)  # here
+
+
+@refused(r"A list that run-time control flow has chosen cannot change. Change a copy: list\(")
+def chosen_list_changes(x, n):
+    first = chosen = [1, 2]
+    if n:
+        chosen = [3, 4]
+    chosen[0] = 9  # here
+    x[0] = first[0]
+
+
+@refused("`items` .* the run-time `break`")
+def list_changes_after_a_break_took_it(x, n):
+    items = [0]
+    for i in range(n):
+        items = [0]
+        if x[i]:
+            break
+        items[0] = 1  # here
+    x[0] = items[0]
 
 
 class State:

@@ -141,6 +141,7 @@ class Kernel:
             result = rewritten(self._function, control)(*bound.args, **bound.kwargs)
         except control.Unreachable:
             return
+        control.check_unchanged()
         if result is not None:
             raise UsageError(
                 f"A kernel returns nothing, and {self.name} returns {result!r}. Store it through a pointer."

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType, FunctionType
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lanewise import ir
 from lanewise.errors import UsageError
@@ -71,6 +71,8 @@ class Trace(text.Body):
         self.instructions = 0
         self.watches: list[Watch] = []
         """One for each reason why the code being traced may not run exactly once."""
+        self.chosen: list[tuple[Any, tuple[Any, ...]]] = []
+        """Lists and dicts that a merge copied, and their copies, each with what it held."""
         self.abandoned: BaseException | None = None
         """An exception that left such code half traced."""
         self.places: dict[Place, int] = {}

@@ -14,8 +14,8 @@ from typing import Any, NoReturn
 from lanewise import ir
 from lanewise.errors import UsageError
 from lanewise.tile import functions, trace, values
-from lanewise.tile.dtypes import i32
-from lanewise.tile.frontend.merging import Header, Join, Unset, read
+from lanewise.tile.dtypes import i32, i64, u32
+from lanewise.tile.frontend.merging import Header, Join, Unset, check_chosen, read
 from lanewise.tile.frontend.rewrite import rewritten
 from lanewise.tile.frontend.watch import Watch, is_library, names_in
 from lanewise.tile.values import Value, boolean
@@ -53,6 +53,7 @@ def negation(value: Any) -> Any:
 
 
 def check_unchanged() -> None:
+    check_chosen()
     for watch in reversed(trace.current().watches):
         if (name := watch.changed()) is not None:
             raise UsageError(
@@ -116,7 +117,7 @@ class _Construct:
 
     def _jump(self, join: Join, variables: Variables, word: str, frames: Sequence[FrameType]) -> NoReturn:
         """What comes between a run-time jump and its join runs on some paths only."""
-        if frames and not self._run_time and len(trace.current().watches) > self._depth:
+        if frames and len(trace.current().watches) > self._depth + self._run_time:
             self._watch(
                 join, f"code that the run-time `{word}` at line {self._frame.f_lineno} may skip", frames
             )
@@ -217,7 +218,9 @@ class Range:
         if not 1 <= len(bounds) <= 3:
             raise UsageError(f"range takes one to three arguments, not {len(bounds)}.")
         start, stop, self.known_step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-        self.dtype = values.common_type([i32(0), start, stop, self.known_step], "range")
+        # The counter is signed, so a u32 bound makes it an i64.
+        wide = [i64(0) for bound in bounds if isinstance(bound, u32)]
+        self.dtype = values.common_type([i32(0), *wide, start, stop, self.known_step], "range")
         self.start, self.stop, self.step = (
             values.integer_of(values.coerce(bound, self.dtype), "A bound of range")
             for bound in (start, stop, self.known_step)

@@ -5,6 +5,7 @@ only when it is read, so one that is never read again may hold anything, and an 
 """
 
 import contextlib
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -180,6 +181,27 @@ def _split(value: Any) -> tuple[object, tuple[Any, ...]] | None:
     return value._split() if isinstance(value, Composite) and not isinstance(value, type) else None
 
 
+def _held(container: Any) -> tuple[Any, ...]:
+    return (*container, *container.values()) if isinstance(container, dict) else tuple(container)
+
+
+def _frozen(value: Any) -> Any:
+    """A merge copies a list or a dict, so a later change to either would not reach the other."""
+    if isinstance(value, list | dict):
+        trace.current().chosen.append((value, _held(value)))
+    return value
+
+
+def check_chosen() -> None:
+    for container, before in trace.current().chosen:
+        now = _held(container)
+        if len(now) != len(before) or not all(map(operator.is_, now, before)):
+            kind = type(container).__name__
+            raise UsageError(
+                f"A {kind} that run-time control flow has chosen cannot change. Change a copy: {kind}(...)."
+            )
+
+
 def _same(a: Any, b: Any) -> bool:
     plain = isinstance(a, int | float | str | bytes)
     return a is b or (plain and type(a) is type(b) and repr(a) == repr(b))
@@ -231,7 +253,7 @@ class _Slots:
         elif isinstance(self._sample, ir.Pointer):
             self._variables[0].value = value
         elif self._parts is not None:
-            for slots, part in zip(self._parts, self._parts_of(value), strict=True):
+            for slots, part in zip(self._parts, self._parts_of(_frozen(value)), strict=True):
                 slots.store(part)
         else:
             if not values.is_number(value) or (isinstance(value, Value) and len(value) != len(self._sample)):
@@ -256,5 +278,7 @@ class _Slots:
             return values.join(type(sample), [each.value.view(self._kind) for each in self._variables])
         parts = [slots.load() for slots in self._parts]
         if isinstance(sample, tuple | list):
-            return getattr(sample, "_make", type(sample))(parts)
-        return dict(zip(sample, parts, strict=True)) if type(sample) is dict else sample._rebuilt(parts)
+            return _frozen(getattr(sample, "_make", type(sample))(parts))
+        return (
+            _frozen(dict(zip(sample, parts, strict=True))) if type(sample) is dict else sample._rebuilt(parts)
+        )
