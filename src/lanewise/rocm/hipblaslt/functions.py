@@ -1,7 +1,6 @@
 """The C functions, each a thin call to the objects."""
 
 import ctypes
-import importlib.metadata
 import os
 import struct
 from collections.abc import Sequence
@@ -69,7 +68,7 @@ def _version(_: Handle) -> int:
 
 @c_api("hipblasStatus_t hipblasLtGetGitRevision(hipblasLtHandle_t handle, out char rev[])")
 def _revision(_: Handle) -> bytes:
-    return f"lanewise-{importlib.metadata.version('lanewise')}\0".encode()
+    return f"lanewise-{'.'.join(map(str, VERSION))}\0".encode()
 
 
 @c_api("hipblasStatus_t hipblasLtGetArchName(out char** archName)")
