@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 from support.machine_code import assemble_lines
+from support.random_kernels import INPUTS, OUTPUTS, function
 from support.timing_faults import (
     ALL,
     CDNA,
@@ -16,6 +17,8 @@ from support.timing_faults import (
     marked_line,
     patched,
 )
+
+from lanewise.compiler import compile_device
 
 SOURCE = KERNELS / "waits.hip"
 COPYING = [*CDNA, "gfx1250"]
@@ -194,3 +197,15 @@ def test_each_needed_wait_of_the_example_gemm_is_missed_when_deleted_or_loosened
         assert ("missing-wait" in kinds) == is_needed, f"{lines[at]} at {at:#x} made {line}"
         needed += is_needed
     assert needed > 0.8 * len(changes) > 10
+
+
+@pytest.mark.parametrize(("seed", "target"), [(0, "gfx1250"), (1, "gfx942"), (2, "gfx1100")])
+def test_random_compiled_code_is_silent(seed, target):
+    """Unoptimised code calls functions with its loads still outstanding."""
+    header = (KERNELS.parents[1] / "engines/kernels/differential.h").read_text("utf-8")
+    options = ["-w", f"-DINPUTS={INPUTS}", f"-DOUTPUTS={OUTPUTS}", "-DBLOCK=64", "-O3" if seed else "-O0"]
+    code = compile_device(header + function("run", seed), target, options)
+    inputs = np.random.default_rng(seed).integers(2**63, size=(64, INPUTS))
+    assert (
+        findings_of(code, "run", 64, inputs, inputs, np.zeros((64, OUTPUTS), np.uint64), np.int32(64)) == []
+    )

@@ -2,6 +2,7 @@
 
 import bisect
 import io
+import threading
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -21,15 +22,17 @@ class SourceLine(NamedTuple):
 class LineTable:
     def __init__(self, elf_file: bytes) -> None:
         self._data = elf_file
+        self._lock = threading.Lock()
         self._found: dict[int, tuple[SourceLine, ...]] = {}
 
     def frames(self, address: int) -> tuple[SourceLine, ...]:
         """The line, then that of each call that was inlined to put it there. Empty if none is known."""
-        if address not in self._found:
-            try:
-                self._found[address] = self._look_up(address)
-            except Exception:  # pyelftools raises errors of every kind, and damage here must hide no report.
-                self._found[address] = ()
+        with self._lock:  # pyelftools seeks in one stream.
+            if address not in self._found:
+                try:
+                    self._found[address] = self._look_up(address)
+                except Exception:  # It raises errors of every kind, and damage here must hide no report.
+                    self._found[address] = ()
         return self._found[address]
 
     def own_line(self, address: int) -> SourceLine | None:

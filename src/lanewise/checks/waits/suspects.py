@@ -10,11 +10,13 @@ from typing import NamedTuple
 from lanewise.checks import registers
 from lanewise.checks.waits import queues
 from lanewise.checks.waits.queues import Queue
-from lanewise.isa.instruction import Instruction, Unit
-from lanewise.isa.kernel import Kernel
+from lanewise.isa.instruction import Flow, Instruction, Unit
+from lanewise.isa.kernel import Block, Kernel
 
 # A write to LDS counts as the load of one more register, which a barrier reads.
 _LDS = registers.END
+# Indirect calls and jumps meet at these addresses, past all code, and are not each joined to every target.
+_CALLS, _JUMPS = 1 << 64, 1 << 65
 _Load = tuple[int, Queue]
 _Outstanding = dict[_Load, int]
 """The fewest operations that may have followed each in its queue."""
@@ -44,6 +46,14 @@ def find(kernel: Kernel) -> tuple[list[Suspect], bool]:
     return suspects, overtakes
 
 
+def _successors(block: Block) -> tuple[int, ...]:
+    """A call comes back only through its callee."""
+    last = block.instructions[-1]
+    if last.flow is Flow.CALL:
+        return (_CALLS if last.destination is None else last.destination,)
+    return (_JUMPS,) if last.flow is Flow.INDIRECT else block.successors
+
+
 class _Flow:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, self._generation = kernel, kernel.target.generation
@@ -57,13 +67,20 @@ class _Flow:
         """By use and load: the operations between them, and the registers."""
 
     def solve(self) -> None:
-        blocks = self._kernel.blocks
-        at_start: dict[int, _Outstanding] = {self._kernel.entry: {}}
-        pending, queued = [self._kernel.entry], {self._kernel.entry}
+        kernel, blocks = self._kernel, self._kernel.blocks
+        return_sites = {each.address + each.size for each in kernel.instructions if each.flow is Flow.CALL}
+        hubs = {_CALLS: kernel.indirect_targets - return_sites, _JUMPS: kernel.indirect_targets}
+        at_start: dict[int, _Outstanding] = {kernel.entry: {}}
+        pending, queued = [kernel.entry], {kernel.entry}
         while pending:
             queued.remove(start := heapq.heappop(pending))
-            after = self._through(self._index_at[start], blocks[start].instructions, dict(at_start[start]))
-            for successor in blocks[start].successors:
+            if start in hubs:
+                after, successors = at_start[start], tuple(hubs[start])
+            else:
+                block = blocks[start]
+                after = self._through(self._index_at[start], block.instructions, dict(at_start[start]))
+                successors = _successors(block)
+            for successor in successors:
                 is_new = successor not in at_start
                 known = at_start.setdefault(successor, {})
                 worse = {load: n for load, n in after.items() if n < known.get(load, queues.UNBOUNDED)}
