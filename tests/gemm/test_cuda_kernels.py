@@ -12,7 +12,7 @@ from lanewise.gemm.cuda.steps import Card
 from lanewise.host.nvrtc import compile_cuda
 
 on_gpu = pytest.mark.parametrize("engine", ["cuda"], indirect=True)
-AMPERE, HOPPER = Card(80, 108), Card(90, 132)
+AMPERE, HOPPER = Card(86, 82, 99 << 10), Card(90, 132, 227 << 10)
 
 # fmt: off
 TILED = {
@@ -61,10 +61,12 @@ def test_a_block_takes_several_tiles(engine):
 
 
 @on_gpu
-@pytest.mark.parametrize("activations, rows", [("bf16", 16), ("f16", 3), ("e4m3fnuz", 37)])
+@pytest.mark.parametrize(
+    "activations, rows, k", [("bf16", 16, 4096), ("f16", 3, 2248), ("e4m3fnuz", 37, 2240)]
+)
 @pytest.mark.parametrize("weight", range(len(WEIGHTS)))
-def test_few_rows_times_any_weight(engine, activations, rows, weight):
-    _run_family(case(rows, 150, 2240, activations, WEIGHTS[weight], data="special"), engine, "skinny")
+def test_few_rows_times_any_weight(engine, activations, rows, k, weight):
+    _run_family(case(rows, 150, k, activations, WEIGHTS[weight], data="special"), engine, "skinny")
 
 
 def _selecting(found, rng):

@@ -8,7 +8,7 @@ SEEDS = 60
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_every_ranked_algorithm_agrees_with_the_reference(engine, seed):
-    case = random_case(seed)
+    case = random_case(seed, extremes=engine == "cpu")
     ranked = algorithms(engine).ranked(case.problem)
     assert ranked, case
     for algorithm in ranked:

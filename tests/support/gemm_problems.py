@@ -365,7 +365,8 @@ def _encode(values, format):
     return values.astype(format.dtype).view(format.code_dtype) & (1 << format.bits) - 1
 
 
-def random_case(seed):
+def random_case(seed, extremes=True):
+    """Without `extremes`, scaled values stay within f32's range, as a GPU needs."""
     rng = random.Random(seed)
 
     def chance(probability):
@@ -436,7 +437,7 @@ def random_case(seed):
         "misaligned": chance(0.25),
         "data": rng.choice(["normal"] * 3 + ["integers"] * 3 + ["special", "special", "codes"]),
     }
-    if kind == "blocked" and chance(0.15):
+    if kind == "blocked" and chance(0.15) and extremes:
         options["data"] = "extreme"
     if chance(0.5):
         other = Matrix(rng.choice(outputs), shared=chance(0.2), **placing())

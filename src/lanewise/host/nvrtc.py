@@ -4,11 +4,13 @@ import ctypes
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 from lanewise import cache
 from lanewise.errors import CompileError, EngineUnavailableError
 from lanewise.host.cuda import INSTALL_HINT, gpu
+
+_FIRST_TO_START_EARLY = 90
 
 
 def compile_cuda(source: Path, architecture: str, choices: str = "") -> bytes:
@@ -46,24 +48,37 @@ def compile_cuda(source: Path, architecture: str, choices: str = "") -> bytes:
 
 
 class CudaKernel:
-    """Loaded for the life of the process, since a graph may hold it."""
+    """Loaded for the life of the process, since a graph may hold it.
 
-    def __init__(self, cubin: bytes, name: str, shared_bytes: int = 0) -> None:
+    One that `awaits_turn`, with PTX's griddepcontrol.wait, may start while the kernel before it ends.
+    """
+
+    def __init__(self, cubin: bytes, name: str, shared_bytes: int = 0, awaits_turn: bool = False) -> None:
         self._gpu, self._shared_bytes = gpu(), shared_bytes
+        self._early = awaits_turn and self._gpu.architecture >= _FIRST_TO_START_EARLY
         self._gpu.enter()
         call = self._gpu.call
         self._function = call("cuModuleGetFunction", call("cuModuleLoadData", cubin), name.encode())
         attribute = self._gpu.driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         call("cuFuncSetAttribute", self._function, attribute, shared_bytes)
 
-    def launch(self, blocks: int, threads: int, stream: Any, parameters: Sequence[bytes]) -> None:
+    def launch(self, blocks: int, threads: int, stream: SupportsInt, parameters: Sequence[bytes]) -> None:
         """Each parameter is given as its bytes. The context must be current."""
         pointers = (ctypes.c_char_p * len(parameters))(*parameters)
-        sizes = blocks, 1, 1, threads, 1, 1, self._shared_bytes
-        self._gpu.call("cuLaunchKernel", self._function, *sizes, stream, ctypes.addressof(pointers), 0)
+        configuration = _configuration(blocks, threads, self._shared_bytes, int(stream), self._early)
+        self._gpu.call("cuLaunchKernelEx", configuration, self._function, ctypes.addressof(pointers), 0)
 
 
-@functools.cache
-def cuda_kernel(source: Path, architecture: str, choices: str = "", shared_bytes: int = 0) -> CudaKernel:
-    """The kernel that is named after its file."""
-    return CudaKernel(compile_cuda(source, architecture, choices), source.stem, shared_bytes)
+@functools.lru_cache(maxsize=1024)
+def _configuration(blocks: int, threads: int, shared_bytes: int, stream: int, early: bool) -> Any:
+    driver = gpu().driver
+    configuration = driver.CUlaunchConfig()
+    configuration.gridDimX, configuration.gridDimY, configuration.gridDimZ = blocks, 1, 1
+    configuration.blockDimX, configuration.blockDimY, configuration.blockDimZ = threads, 1, 1
+    configuration.sharedMemBytes, configuration.hStream = shared_bytes, stream
+    if early:
+        overlap = driver.CUlaunchAttribute()
+        overlap.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        overlap.value.programmaticStreamSerializationAllowed = 1
+        configuration.attrs, configuration.numAttrs = [overlap], 1
+    return configuration

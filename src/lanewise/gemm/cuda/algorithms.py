@@ -51,16 +51,17 @@ class CudaAlgorithm:
 
 
 _SMALL_HOPPER = Hopper(halves=1, cluster=1, stages=5)
-_SMALL_SKINNY = Skinny(rows=16, warps=8, ring_words=80)
+_SMALL_SKINNY = Skinny(rows=16, slices=4, most_stages=3)
 
 ALGORITHMS = (
     CudaAlgorithm(100, Portable(128)),
     CudaAlgorithm(101, Portable(64)),
     CudaAlgorithm(102, Portable(64), split_k=4),
     CudaAlgorithm(103, Portable(64), split_k=32),
-    CudaAlgorithm(110, Skinny(rows=64, warps=8, ring_words=150)),
-    CudaAlgorithm(111, _SMALL_SKINNY),
-    CudaAlgorithm(112, _SMALL_SKINNY, split_k=8),
+    CudaAlgorithm(110, Skinny(rows=64, slices=8, most_stages=4)),
+    CudaAlgorithm(111, Skinny(rows=32, slices=8, most_stages=3)),
+    CudaAlgorithm(112, _SMALL_SKINNY),
+    CudaAlgorithm(113, _SMALL_SKINNY, split_k=8),
     CudaAlgorithm(120, Hopper(halves=2, cluster=2, stages=4)),
     CudaAlgorithm(121, Hopper(halves=2, cluster=1, stages=4)),
     CudaAlgorithm(122, _SMALL_HOPPER),

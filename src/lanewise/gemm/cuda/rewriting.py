@@ -10,19 +10,17 @@ from lanewise.gemm.cuda.steps import Card, Choices, Recipe
 _TILE = 32
 
 
-def is_ready(side: Side, carrier: Format, k: int) -> bool:
-    return side.format is carrier and side.scaling is not Scaling.FOLDED and side.is_aligned(k)
-
-
 def rewritten(recipe: Recipe, product: Product, side: Side, carrier: Format) -> Side:
     """`side` itself if it is ready."""
     k = product.k
-    if is_ready(side, carrier, k):
+    if _is_ready(side, carrier, k):
         return side
     batch = 1 if side.shared else product.batch
     elements = recipe.reserve(carrier, batch, side.rows, k, side.shared)
     # The shortest run that fills whole words of the source, and whole vectors of the carrier.
-    run = max(32 // math.gcd(32, side.format.bits), ALIGNMENT_BITS // carrier.bits)
+    run = max(
+        size // math.gcd(size, row.bits) for size, row in ((32, side.format), (ALIGNMENT_BITS, carrier))
+    )
     choices = Choices(Product(batch, k, side, side))
     choices.types(D=choices.view(elements))
     choices.constants(RUN=run, WHOLE_RUNS=k % run == 0)
@@ -33,8 +31,27 @@ def rewritten(recipe: Recipe, product: Product, side: Side, carrier: Format) -> 
     return side._replace(elements=elements, tile_depth=0)
 
 
+def aligned(recipe: Recipe, product: Product, side: Side) -> Side:
+    """With the same codes and scales."""
+    return side._replace(
+        elements=rewritten(recipe, product, _codes_alone(side), side.format).elements, tile_depth=0
+    )
+
+
 def rewriting_microseconds(product: Product, side: Side, carrier: Format, card: Card) -> float:
-    if is_ready(side, carrier, product.k):
+    if _is_ready(side, carrier, product.k):
         return 0
     count = (1 if side.shared else product.batch) * side.rows * product.k
     return streaming_microseconds(count * (side.format.bits + carrier.bits) / 8, card)
+
+
+def aligning_microseconds(product: Product, side: Side, card: Card) -> float:
+    return rewriting_microseconds(product, _codes_alone(side), side.format, card)
+
+
+def _is_ready(side: Side, carrier: Format, k: int) -> bool:
+    return side.format is carrier and side.scaling is not Scaling.FOLDED and side.is_aligned(k)
+
+
+def _codes_alone(side: Side) -> Side:
+    return Side(side.rows, side.elements, side.tile_depth)

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from lanewise.gemm.cuda import hopper
@@ -12,7 +13,7 @@ from lanewise.gemm.cuda.recipes import WORKSPACE_ALIGNMENT, Circumstances
 from lanewise.gemm.cuda.steps import ADDRESSES, CALL_ARGUMENTS, Boxes, Card, Recipe
 from lanewise.gemm.problem import Call
 from lanewise.host.cuda import gpu
-from lanewise.host.nvrtc import cuda_kernel
+from lanewise.host.nvrtc import CudaKernel, compile_cuda
 
 _ALIGNMENT = ALIGNMENT_BITS // 8
 _MAP_BYTES = 128
@@ -21,7 +22,8 @@ _POOL_KEEPS_BYTES = 1 << 30
 
 @functools.cache
 def this_card() -> Card:
-    return Card(gpu().architecture, gpu().attribute("MULTIPROCESSOR_COUNT"))
+    names = "MULTIPROCESSOR_COUNT", "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"
+    return Card(gpu().architecture, *map(gpu().attribute, names))
 
 
 def architecture_name(card: Card) -> str:
@@ -53,7 +55,7 @@ class _Loaded:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe, self._gpu, architecture = recipe, gpu(), architecture_name(recipe.card)
         self._launches = [
-            (step, cuda_kernel(step.source, architecture, step.choices, step.shared_bytes).launch)
+            (step, _kernel(step.source, architecture, step.choices, step.shared_bytes).launch)
             for step in recipe.steps
         ]
 
@@ -89,6 +91,13 @@ class _Loaded:
                 ]
                 parameters.append(b"".join(maps))
             launch(step.blocks, step.threads, call.stream, parameters)
+
+
+@functools.cache
+def _kernel(source: Path, architecture: str, choices: str, shared_bytes: int) -> CudaKernel:
+    return CudaKernel(
+        compile_cuda(source, architecture, choices), source.stem, shared_bytes, awaits_turn=True
+    )
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,5 +1,6 @@
 """One launch: the text of its choices.cuh, and the bytes of its `Arguments` that no call changes."""
 
+import math
 import struct
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,8 @@ _KERNELS = Path(__file__).with_name("kernels")
 class Card(NamedTuple):
     architecture: int
     multiprocessors: int
+    shared_bytes: int
+    """The most that a block may have."""
 
 
 class Boxes(NamedTuple):
@@ -57,7 +60,7 @@ class Recipe:
 
     def reserve(self, format: Format, batch: int, rows: int, columns: int, shared: bool = False) -> Region:
         """Scratch memory with aligned rows."""
-        row = round_up(columns * format.bits, 8 * ALIGNMENT_BITS)
+        row = round_up(columns * format.bits, math.lcm(8 * ALIGNMENT_BITS, format.bits))
         layout = Layout(format, 0 if shared else rows * row, row, format.bits)
         region = Region("scratch", layout, self.scratch_bytes)
         self.scratch_bytes += round_up((1 if shared else batch) * rows * row // 8, 256)

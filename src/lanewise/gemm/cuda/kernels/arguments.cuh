@@ -23,8 +23,7 @@ struct Absent {
   template <class Real> static INLINE Real load(const Arguments&, i64, int, int) { return 1; }
 };
 
-template <class FORMAT, int ADDRESS, int PLACE, Stride BATCH, Stride ROW, Stride COLUMN, bool INDIRECT>
-struct View {
+template <class FORMAT, int ADDRESS, int PLACE, Stride BATCH, Stride ROW, Stride COLUMN, bool INDIRECT> struct View {
   using Format = FORMAT;
   using Stored = typename Format::Stored;
   static constexpr bool present = true, packed = Format::bits < 8;
@@ -44,9 +43,11 @@ struct View {
     return batch * step(BATCH, strides.batch) + row * step(ROW, strides.row) + column * step(COLUMN, strides.column);
   }
 
-  // Of the byte in which the element starts.
+  // Packed rows must be contiguous, and start on a byte.
   static INLINE Stored* address(const Arguments& args, i64 batch, int row, int column) {
-    return start(args, batch) + (offset(args, batch, row, column) >> (packed ? 3 : 0));
+    if constexpr (packed)
+      return start(args, batch) + (offset(args, batch, row, 0) >> 3) + u32(u64(u32(column)) * unit / 8);
+    return start(args, batch) + offset(args, batch, row, 0) + offset(args, 0, 0, column);
   }
 
   static INLINE typename Format::Code code(const Arguments& args, i64 batch, i64 offset) {
@@ -83,9 +84,20 @@ struct Work {
     u32 matrix = number / (down * across), tile = number % (down * across);
     u32 top = tile / across / band * band, height = min(band, down - top), within = tile - top * across;
     int first_k = matrix / args.batch * args.part_depth;
-    return {int(matrix % args.batch), int((top + within % height) * ROWS), int(within / height * COLUMNS),
-            first_k, min(args.part_depth, args.k - first_k), matrix};
+    return {int(matrix % args.batch),
+            int((top + within % height) * ROWS),
+            int(within / height * COLUMNS),
+            first_k,
+            min(args.part_depth, args.k - first_k),
+            matrix};
   }
 };
+
+// On Hopper a kernel is launched while the one before it ends. It must call this before it touches memory.
+INLINE void await_turn() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
 
 INLINE u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }

@@ -4,11 +4,13 @@
 template <class Parts> INLINE Sum total(const Arguments& args, int batch, int row, int column) {
   Sum sum = 0;
   if constexpr (Parts::present)
-    for (i64 part = 0; part < args.parts; ++part) sum += Parts::template load<Sum>(args, part * args.batch + batch, row, column);
+    for (i64 part = 0; part < args.parts; ++part)
+      sum += Parts::template load<Sum>(args, part * args.batch + batch, row, column);
   return sum;
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) finish(const __grid_constant__ Arguments args) {
+  await_turn();
   i64 area = i64(args.m) * args.n, pieces = (area + THREADS - 1) / THREADS;
   for (i64 piece = blockIdx.x; piece < pieces * args.batch; piece += gridDim.x) {
     Epilogue epilogue{args, piece / pieces};

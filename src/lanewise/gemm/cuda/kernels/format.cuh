@@ -9,11 +9,16 @@ using i64 = long long;
 
 #define INLINE __forceinline__
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 template <class, class> constexpr bool same = false;
 template <class T> constexpr bool same<T, T> = true;
-template <bool FIRST, class T, class U> struct Choose { using Type = T; };
-template <class T, class U> struct Choose<false, T, U> { using Type = U; };
+template <bool FIRST, class T, class U> struct Choose {
+  using Type = T;
+};
+template <class T, class U> struct Choose<false, T, U> {
+  using Type = U;
+};
 template <bool FIRST, class T, class U> using Either = typename Choose<FIRST, T, U>::Type;
 
 constexpr u32 F32_INFINITY = 0x7F800000, F32_NAN = 0x7FC00000;
@@ -98,8 +103,7 @@ struct Format {
       asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(to_odd(first)), "f"(to_odd(second)));
     else if constexpr (bits == 16)
       asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(to_odd(first)), "f"(to_odd(second)));
-    else
-      pair = encode(first) | encode(second) << bits;
+    else pair = encode(first) | encode(second) << bits;
     return pair;
   }
 

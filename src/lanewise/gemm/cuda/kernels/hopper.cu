@@ -9,7 +9,8 @@ constexpr bool LAYERED = SideA::method != UNTOUCHED || SideB::method != UNTOUCHE
 static_assert(CLUSTER == 1 || CLUSTER == HALVES);
 
 // In a stage's contents, which has a note for each tile, these take the place of the count of layers.
-constexpr u32 PRESENT = 1, LAST = 2;
+constexpr u32 PRESENT = 1, LAST = 2, FILLED = 4;
+constexpr u32 in_each_tile(u32 bits) { return bits * (HALVES == 2 ? 0x010101 : 0x0101); }
 
 struct OperandMaps {
   TensorMap in_place, layers;
@@ -46,7 +47,8 @@ template <class Body> INLINE void for_each_tile(const Arguments& args, Body body
 
 template <class Side> INLINE u32 read_note(const Arguments& args, int batch, u32 row, int rows, int step) {
   if (row >= rows) return 0;
-  if constexpr (Side::method != UNTOUCHED) return *Side::Notes::address(args, Side::shared ? 0 : batch, row / TILE_ROWS, step);
+  if constexpr (Side::method != UNTOUCHED)
+    return *Side::Notes::address(args, Side::shared ? 0 : batch, row / TILE_ROWS, step);
   return 1;
 }
 
@@ -67,14 +69,18 @@ template <bool IS_A> INLINE void fetch(Shared& shared, const Arguments& args, co
       shared.empty[ring.stage].wait(ring.parity ^ 1);
       if (layer >= (note & LAYER_COUNT)) note = 0;
       if (leads) {
-        if (LAYERED) shared.contents[ring.stage][slot] = (note & ~LAYER_COUNT) | (note ? PRESENT : 0) | (last ? LAST : 0);
+        if (LAYERED)
+          shared.contents[ring.stage][slot] = (note & ~LAYER_COUNT) | FILLED | (note ? PRESENT : 0) | (last ? LAST : 0);
         full.arrive_and_expect((note ? TILE_BYTES : 0) + (note & HAS_FACTORS ? sizeof(float) * TILE_ROWS : 0));
         if (note && loads)
           load_box<IS_A ? 1 : CLUSTER>(tile, full, note & MOVED ? maps.layers : maps.in_place, step * STAGE_DEPTH, row,
-                                       note & MOVED ? matrix : Side::Source::Elements::shared ? 0 : work.batch);
+                                       note & MOVED                     ? matrix
+                                       : Side::Source::Elements::shared ? 0
+                                                                        : work.batch);
         if constexpr (Side::method != UNTOUCHED)
           if (note & HAS_FACTORS)
-            load_bytes(shared.factors[ring.stage][slot], full, Side::Factors::address(args, matrix, step, row), sizeof(float) * TILE_ROWS);
+            load_bytes(shared.factors[ring.stage][slot], full, Side::Factors::address(args, matrix, step, row),
+                       sizeof(float) * TILE_ROWS);
       }
       __syncwarp();
       ring.advance();
@@ -82,7 +88,7 @@ template <bool IS_A> INLINE void fetch(Shared& shared, const Arguments& args, co
 
     // Each lane plans one step in 32: this tile's note, then the most layers of A and of B.
     u32 plans = 0;
-    _Pragma("unroll 1") for (int step = first; step < stop; ++step) {
+    ROLLED for (int step = first; step < stop; ++step) {
       if (!LAYERED) {
         fill(step, 1, 0, false);
         continue;
@@ -91,14 +97,16 @@ template <bool IS_A> INLINE void fetch(Shared& shared, const Arguments& args, co
         int ahead = min(step + int(threadIdx.x % 32), stop - 1);
         u32 of_a = 0, of_b = 0;
         UNROLL for (u32 block = 0; block < CLUSTER; ++block)
-          of_a = max(of_a, read_note<SideA>(args, work.batch, work.row + block * TILE_ROWS, args.m, ahead) & LAYER_COUNT);
+          of_a =
+              max(of_a, read_note<SideA>(args, work.batch, work.row + block * TILE_ROWS, args.m, ahead) & LAYER_COUNT);
         UNROLL for (u32 half = 0; half < HALVES; ++half)
-          of_b = max(of_b, read_note<SideB>(args, work.batch, work.column + half * TILE_ROWS, args.n, ahead) & LAYER_COUNT);
+          of_b = max(of_b,
+                     read_note<SideB>(args, work.batch, work.column + half * TILE_ROWS, args.n, ahead) & LAYER_COUNT);
         plans = read_note<Side>(args, work.batch, row, IS_A ? args.m : args.n, ahead) | of_a << 8 | of_b << 16;
       }
       u32 plan = __shfl_sync(~0u, plans, step - first);
-      _Pragma("unroll 1") for (int a_layer = (plan >> 8 & 0xFF) - 1; a_layer >= 0; --a_layer)
-        _Pragma("unroll 1") for (int b_layer = (plan >> 16) - 1; b_layer >= 0; --b_layer)
+      ROLLED for (int a_layer = (plan >> 8 & 0xFF) - 1; a_layer >= 0; --a_layer)
+        ROLLED for (int b_layer = (plan >> 16) - 1; b_layer >= 0; --b_layer)
           fill(step, plan & 0xFF, IS_A ? a_layer : b_layer, step == stop - 1 && !a_layer && !b_layer);
     }
   });
@@ -107,19 +115,18 @@ template <bool IS_A> INLINE void fetch(Shared& shared, const Arguments& args, co
 struct Multiplier {
   Shared& shared;
   const Arguments& args;
-  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
+  const int warp, lane = threadIdx.x % 32;
   Ring ring;
   u32 stores = 0;
 
-  INLINE void release(u32 stage) {
-    if (lane < CLUSTER) shared.empty[stage].arrive_in(lane);
-  }
+  INLINE void release(u32 stage) { shared.empty[stage].arrive_in(lane, lane < CLUSTER); }
 
   template <int COUNT> INLINE void start_stage(Sum (&sums)[COUNT], int half, bool accumulate) {
     auto& tiles = shared.tiles[ring.stage];
     u64 a = descriptor(tiles[0] + warp / 4 * TILE_BYTES / 2), b = descriptor(tiles[1 + half]);
     begin_products();
-    UNROLL for (int piece = 0; piece < ROW_BYTES / 32; ++piece) product(sums, a + 2 * piece, b + 2 * piece, piece || accumulate);
+    UNROLL for (int piece = 0; piece < ROW_BYTES / 32; ++piece)
+      product(sums, a + 2 * piece, b + 2 * piece, piece || accumulate);
     commit_products();
   }
 
@@ -140,44 +147,90 @@ struct Multiplier {
     release(previous);
   }
 
+  INLINE u32 await_contents(Ring at, int steps_left) {
+    shared.full[at.stage].wait(at.parity);
+    if (LAYERED) return __shfl_sync(~0u, *reinterpret_cast<u32*>(shared.contents[at.stage]), 0);
+    return in_each_tile(PRESENT) | (steps_left == 1 ? LAST : 0);
+  }
+
+  // Each cycle between one product's end and the next one's start is lost, so all else goes `meanwhile`.
+  template <bool BY_COLUMN, class Task>
+  INLINE void add_half(Sum (&sums)[SUMS], int half, u32 contents, Task meanwhile) {
+    Sum partial[64];
+    start_stage(partial, half, false);
+    auto& factors = shared.factors[LAYERED ? ring.stage : 0];
+    float2 rows = {1, 1};
+    if (SideA::method != UNTOUCHED && contents & HAS_FACTORS)
+      rows = {factors[0][factor_index(16 * warp + lane / 4)], factors[0][factor_index(16 * warp + lane / 4 + 8)]};
+    if (!BY_COLUMN && SideB::method != UNTOUCHED && contents >> 8 * (1 + half) & HAS_FACTORS)
+      rows = {rows.x * factors[1 + half][0], rows.y * factors[1 + half][0]};
+    meanwhile();
+    constexpr int EARLY = 4;
+    const float4* of_columns = reinterpret_cast<const float4*>(factors[1 + half]) + lane % 4;
+    float4 columns[8];
+    if (BY_COLUMN)
+      UNROLL for (int group = 0; group < EARLY; ++group) columns[group] = load_now(of_columns + 4 * group);
+    wait_for_products<0>();
+    settle(partial);
+    UNROLL for (int sum = 0; sum < 64; ++sum) {
+      float factor = sum / 2 % 2 ? rows.y : rows.x;
+      if (BY_COLUMN) {
+        float4 four = columns[sum / 8];
+        factor *= sum / 4 % 2 ? (sum % 2 ? four.w : four.z) : (sum % 2 ? four.y : four.x);
+        if (sum % 8 == 7 && sum / 8 + EARLY < 8)
+          columns[sum / 8 + EARLY] = load_now(of_columns + 4 * (sum / 8 + EARLY));
+      }
+      sums[64 * half + sum] += partial[sum] * factor;
+    }
+  }
+
   // Each stage's sums are added apart, with their factors. Meanwhile the other warpgroup has the tensor cores.
   INLINE void sum_by_stages(Sum (&sums)[SUMS], int steps) {
     UNROLL for (Sum& sum : sums) sum = 0;
-    u32 contents;
-    do {
-      shared.full[ring.stage].wait(ring.parity);
-      contents = 0x010101 * PRESENT | (--steps ? 0 : LAST);
-      if (LAYERED) contents = __shfl_sync(~0u, *reinterpret_cast<u32*>(shared.contents[ring.stage]), 0);
-      auto& factors = shared.factors[LAYERED ? ring.stage : 0];
+    u32 contents = await_contents(ring, steps), next = 0;
+    auto look_ahead = [&] {
+      // After the last stage it looks at that one again, since a branch here would cost the uniform registers.
+      Ring ahead = ring;
+      ahead.advance();
+      bool last = contents & LAST;
+      next = await_contents({last ? ring.stage : ahead.stage, last ? ring.parity : ahead.parity}, --steps) &
+             (last ? 0 : ~0u);
+    };
+    auto move_on = [&] {
+      release(ring.stage);
+      ring.advance();
+      contents = next;
+    };
+    // The two usual kinds of stage have loops of their own, with no branch inside.
+    auto repeat = [&]<bool BY_COLUMN>() {
+      constexpr u32 varying = in_each_tile(VARYING_FACTORS) & ~0xFF,
+                    wanted = in_each_tile(PRESENT) | (BY_COLUMN ? varying : 0);
+      while ((contents & (in_each_tile(PRESENT) | varying)) == wanted) {
+        UNROLL for (int half = 0; half < HALVES; ++half)
+          add_half<BY_COLUMN>(sums, half, contents, [&] {
+            if (half == HALVES - 1) look_ahead();
+          });
+        move_on();
+      }
+    };
+    while (true) {
+      repeat.operator()<false>();
+      if (SideB::method != UNTOUCHED) repeat.operator()<true>();
+      if (!LAYERED || !contents) break;
       UNROLL for (int half = 0; half < HALVES; ++half) {
         u32 b_note = contents >> 8 * (1 + half);
         if (!(contents & b_note & PRESENT)) continue;
-        Sum partial[64], *target = sums + 64 * half;
-        start_stage(partial, half, false);
-        float2 rows = {1, 1};
-        if (SideA::method != UNTOUCHED && contents & HAS_FACTORS)
-          rows = {factors[0][factor_index(16 * warp + lane / 4)], factors[0][factor_index(16 * warp + lane / 4 + 8)]};
-        if (SideB::method != UNTOUCHED && b_note & EQUAL_FACTORS) rows = {rows.x * factors[1 + half][0], rows.y * factors[1 + half][0]};
-        wait_for_products<0>();
-        settle(partial);
-        if (SideB::method != UNTOUCHED && (b_note & (HAS_FACTORS | EQUAL_FACTORS)) == HAS_FACTORS) {
-          UNROLL for (int sum = 0; sum < 64; ++sum) {
-            float4 four = reinterpret_cast<const float4*>(factors[1 + half])[sum / 8 * 4 + lane % 4];
-            float column = sum / 4 % 2 ? (sum % 2 ? four.w : four.z) : (sum % 2 ? four.y : four.x);
-            target[sum] += partial[sum] * (column * (sum / 2 % 2 ? rows.y : rows.x));
-          }
-        } else {
-          UNROLL for (int sum = 0; sum < 64; ++sum) target[sum] += partial[sum] * (sum / 2 % 2 ? rows.y : rows.x);
-        }
+        if (SideB::method != UNTOUCHED && b_note & VARYING_FACTORS) add_half<true>(sums, half, contents, [] {});
+        else add_half<false>(sums, half, contents, [] {});
       }
-      __syncwarp();
-      release(ring.stage);
-      ring.advance();
-    } while (!(contents & LAST));
+      look_ahead();
+      move_on();
+    }
   }
 
   // Each warp sends its 16 rows to D in pieces of 128 bytes a row, while it goes on to the next tile.
-  template <class Format> INLINE void store_in_boxes(Sum (&sums)[SUMS], Epilogue& epilogue, u32 top, u32 left, const TensorMap& map) {
+  template <class Format>
+  INLINE void store_in_boxes(Sum (&sums)[SUMS], Epilogue& epilogue, u32 top, u32 left, const TensorMap& map) {
     constexpr int bytes = Format::bits / 8, columns = ROW_BYTES / bytes;
 #pragma unroll EPILOGUE_UNROLLING
     for (int first = 0; first < 2 * SUMS; first += columns) {
@@ -203,9 +256,10 @@ struct Multiplier {
   }
 
   INLINE void store_one_by_one(Sum (&sums)[SUMS], Epilogue& epilogue, u32 top, u32 left) {
-    _Pragma("unroll 1") for (int first = 0; first < 2 * SUMS; first += 32) {
+    ROLLED for (int first = 0; first < 2 * SUMS; first += 32) {
       UNROLL for (int sum = 0; sum < 16; ++sum)
-        epilogue.store(sums[sum], top + sum / 2 % 2 * 8 + lane / 4, left + first + sum / 4 * 8 + lane % 4 * 2 + sum % 2);
+        epilogue.store(sums[sum], top + sum / 2 % 2 * 8 + lane / 4,
+                       left + first + sum / 4 * 8 + lane % 4 * 2 + sum % 2);
       shift_down<16>(sums);
     }
   }
@@ -237,14 +291,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTE
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   sync_cluster();
-  if (threadIdx.x / 32 >= MULTIPLIERS) {
+  await_turn();
+  // Through a shuffle, the compiler knows that a warp's threads agree, and keeps addresses in uniform registers.
+  int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+  if (warp >= MULTIPLIERS) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-    int slot = __shfl_sync(~0u, threadIdx.x / 32, 0) - MULTIPLIERS;
+    int slot = warp - MULTIPLIERS;
     if (slot == 0) fetch<true>(shared, args, maps.a, slot);
     else if (slot <= HALVES) fetch<false>(shared, args, maps.b, slot);
   } else {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-    Multiplier{shared, args}.run(maps);
+    Multiplier{shared, args, warp}.run(maps);
   }
   // A block's barriers must outlast its neighbour's arrivals.
   if (CLUSTER > 1) sync_cluster();

@@ -23,11 +23,24 @@ template <class Side> struct Tile {
   INLINE float own_factor() const { return Source::factor(args, matrix, min(row, u32(rows - 1)), step * STAGE_DEPTH); }
 
   INLINE void put_factor(int layer, float factor) const {
-    if (threadIdx.x % 4 == 0) Side::Factors::store(args, i64(layer) * matrices + matrix, step, factor_index(row), factor);
+    if (threadIdx.x % 4 == 0)
+      Side::Factors::store(args, i64(layer) * matrices + matrix, step, factor_index(row), factor);
   }
 
   INLINE void put(int layer, const Bytes& bytes, float factor) const {
-    if (inside) bytes.store(Side::Layers::address(args, i64(layer) * matrices + matrix, row, k));
+    // Neighbours trade halves, so that each store fills whole sectors.
+    bool odd = threadIdx.x % 2;
+    Run<E4M3, RUN / 2> early, late;
+    UNROLL for (int word = 0; word < 4; ++word) {
+      u32 traded = __shfl_xor_sync(~0u, odd ? bytes.words[word] : bytes.words[4 + word], 1);
+      early.words[word] = odd ? traded : bytes.words[word];
+      late.words[word] = odd ? bytes.words[4 + word] : traded;
+    }
+    if (row < rows) {
+      u8* address = Side::Layers::address(args, i64(layer) * matrices + matrix, row, k - odd * RUN / 2);
+      early.store(address);
+      late.store(address + RUN);
+    }
     put_factor(layer, factor);
   }
 
@@ -37,7 +50,7 @@ template <class Side> struct Tile {
 
   INLINE void leave_in_place() const {
     if (Source::has_factors) put_factor(0, own_factor());
-    note(Source::has_factors ? 1 | HAS_FACTORS | (Source::block_rows % TILE_ROWS ? 0 : EQUAL_FACTORS) : 1);
+    note(Source::has_factors ? 1 | HAS_FACTORS | (Source::block_rows % TILE_ROWS ? VARYING_FACTORS : 0) : 1);
   }
 
   // Read as OCP, an FNUZ code is twice its value, except for the NaN and for the largest, which OCP reserves.
@@ -68,13 +81,15 @@ template <class Side> struct Tile {
     put(0, first, halved ? 2 * factor : factor);
     bool twice = __syncthreads_or(dropped);
     if (twice) put(1, second, factor);
-    note(1 + twice | MOVED | HAS_FACTORS);
+    note(1 + twice | MOVED | HAS_FACTORS | VARYING_FACTORS);
   }
 
   static INLINE u32 four_codes(float a, float b, float c, float d) {
     u32 word;
     asm("{ .reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f32 low, %2, %1; cvt.rn.satfinite.e4m3x2.f32 high, %4, %3;"
-        "mov.b32 %0, {low, high}; }" : "=r"(word) : "f"(a), "f"(b), "f"(c), "f"(d));
+        "mov.b32 %0, {low, high}; }"
+        : "=r"(word)
+        : "f"(a), "f"(b), "f"(c), "f"(d));
     return word;
   }
 
@@ -88,7 +103,8 @@ template <class Side> struct Tile {
       if constexpr (Format::bits == 4) {  // Its eight magnitudes are a table that one instruction looks up.
         auto itself = [](int code) { return code; };
         u32 codes = source.words[word / 2] >> word % 2 * 16;
-        bytes.words[word] = __byte_perm(four(itself, 0), four(itself, 4), codes & 0x7777) | __byte_perm(0x8000, 0, codes >> 3 & 0x1111);
+        bytes.words[word] =
+            __byte_perm(four(itself, 0), four(itself, 4), codes & 0x7777) | __byte_perm(0x8000, 0, codes >> 3 & 0x1111);
       } else {
         bytes.words[word] = four([&](int place) { return source[place]; }, 4 * word);
       }
@@ -126,18 +142,25 @@ template <class Side> struct Tile {
       }
       waiting &= !put_below(layers++, top);
     } while (!equal && __syncthreads_or(waiting));
-    note(layers | MOVED | HAS_FACTORS | (equal ? EQUAL_FACTORS : 0));
+    note(layers | MOVED | HAS_FACTORS | (equal ? 0 : VARYING_FACTORS));
   }
 };
 
 template <class Side> INLINE u32 tile_count(const Arguments& args, int rows) {
-  return Side::method == UNTOUCHED ? 0 : u32(Side::shared ? 1 : args.batch) * divide_up(rows, TILE_ROWS) * divide_up(args.k, STAGE_DEPTH);
+  return Side::method == UNTOUCHED
+             ? 0
+             : u32(Side::shared ? 1 : args.batch) * divide_up(rows, TILE_ROWS) * divide_up(args.k, STAGE_DEPTH);
 }
 
 template <class Side> INLINE void prepare(const Arguments& args, int rows, u32 number) {
   if constexpr (Side::method != UNTOUCHED) {
     u32 steps = divide_up(args.k, STAGE_DEPTH), tiles = divide_up(rows, TILE_ROWS);
-    Tile<Side> tile{args, rows, Side::shared ? 1 : args.batch, int(number / steps / tiles), int(number / steps % tiles), int(number % steps)};
+    Tile<Side> tile{args,
+                    rows,
+                    Side::shared ? 1 : args.batch,
+                    int(number / steps / tiles),
+                    int(number / steps % tiles),
+                    int(number % steps)};
     if constexpr (Side::method == HALVE) tile.template halve_where_needed<typename Side::Layers::Format>();
     else if constexpr (Side::method == MERGE) tile.template merge_scales<Side::headroom, Side::span>();
     else tile.leave_in_place();
@@ -145,6 +168,7 @@ template <class Side> INLINE void prepare(const Arguments& args, int rows, u32 n
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 3) layers(const __grid_constant__ Arguments args) {
+  await_turn();
   // Backwards, so that L2 is left holding what the product reads first.
   u32 number = gridDim.x - 1 - blockIdx.x, of_b = tile_count<SideB>(args, args.n);
   if (number < of_b) prepare<SideB>(args, args.n, number);

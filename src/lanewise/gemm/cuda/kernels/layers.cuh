@@ -4,7 +4,7 @@
 #include "choices.cuh"
 
 // A tile's note.
-constexpr u32 LAYER_COUNT = 7, MOVED = 8, HAS_FACTORS = 16, EQUAL_FACTORS = 32;
+constexpr u32 LAYER_COUNT = 7, MOVED = 8, HAS_FACTORS = 16, VARYING_FACTORS = 32;
 
 // A thread's factors for four columns lie together.
 INLINE int factor_index(int row) { return (row & ~15) + row / 2 % 4 * 4 + row / 8 % 2 * 2 + row % 2; }

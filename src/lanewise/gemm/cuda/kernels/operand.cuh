@@ -31,7 +31,7 @@ template <class Format, int COUNT> struct Run {
   INLINE void load(const void* address) {
     using Piece = Either<bytes % 16 == 0, uint4, Either<bytes % 8 == 0, uint2, u32>>;
     UNROLL for (int piece = 0; piece < bytes / sizeof(Piece); ++piece) {
-      Piece data = __ldg(static_cast<const Piece*>(address) + piece);
+      Piece data = static_cast<const Piece*>(address)[piece];
       memcpy(words + piece * sizeof(Piece) / 4, &data, sizeof(Piece));
     }
   }
@@ -85,7 +85,7 @@ struct Operand {
     }
   }
 
-  template <class Real = float> static INLINE Real decode_scale(u64 code) {
+  template <class Real = float, class Code> static INLINE Real decode_scale(Code code) {
     return SCALES::Format::template decode<Real>(code);
   }
 
@@ -117,7 +117,8 @@ enum Activation { NONE, RELU, GELU, SIGMOID, SWISH, CLAMP };
 // How an operand becomes layers, as in layers.py. It is SHARED if all batches have the same.
 enum Method { UNTOUCHED, FACTORS_ONLY, HALVE, MERGE };
 
-template <class SOURCE, Method METHOD, bool SHARED, class NOTES, class ROW_FACTORS, class LAYERS, int HEADROOM, int SPAN>
+template <class SOURCE, Method METHOD, bool SHARED, class NOTES, class ROW_FACTORS, class LAYERS, int HEADROOM,
+          int SPAN>
 struct Layered {
   using Source = SOURCE;
   using Notes = NOTES;

@@ -1,6 +1,6 @@
 // The tiled product for any card from Ampere on. A and B are aligned, and of one format.
+#include "ampere.cuh"
 #include "epilogue.cuh"
-#include "mma.cuh"
 
 using Carrier = A::Format;
 constexpr int PIECE_BYTES = 16, PIECES = STAGE_BYTES / PIECE_BYTES, STAGE_DEPTH = STAGE_BYTES * 8 / Carrier::bits;
@@ -20,15 +20,17 @@ INLINE void copy_tile(uint4* tile, const Arguments& args, int batch, u32 first_r
   UNROLL for (int turn = 0; turn < TILE * PIECES / THREADS; ++turn) {
     int row = turn * THREADS / PIECES + threadIdx.x / PIECES, piece = threadIdx.x % PIECES;
     int count = min(max(args.k - k - piece * per_piece, 0), per_piece);
-    auto* source = Source::Elements::address(args, batch, min(first_row + row, u32(rows - 1)), count ? k + piece * per_piece : 0);
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(tile + piece_index(row, piece))),
-                 "l"(source), "r"(count * element_bytes) : "memory");
+    auto* source =
+        Source::Elements::address(args, batch, min(first_row + row, u32(rows - 1)), count ? k + piece * per_piece : 0);
+    copy_async(tile + piece_index(row, piece), source, count * element_bytes);
   }
 }
 
 INLINE void load_fragments(u32* words, const uint4* piece) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(shared_address(piece)) : "memory");
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(shared_address(piece))
+               : "memory");
 }
 
 // Where a thread's sum lies in its warp's share of the tile.
@@ -41,15 +43,18 @@ template <class T> INLINE void multiply(T* sums, const Stage& stage, int row, in
     UNROLL for (int piece = 0; piece < PIECES; piece += 2) {
       u32 a[4], b[2 * ACROSS];
       UNROLL for (int j = 0; j < ACROSS; j += 2)
-        load_fragments(b + 2 * j, stage.b + piece_index(column + 8 * j + lane / 16 * 8 + lane % 8, piece + lane / 8 % 2));
+        load_fragments(b + 2 * j,
+                       stage.b + piece_index(column + 8 * j + lane / 16 * 8 + lane % 8, piece + lane / 8 % 2));
       UNROLL for (int i = 0; i < DOWN; ++i) {
         load_fragments(a, stage.a + piece_index(row + 16 * i + lane % 16, piece + lane / 16));
         UNROLL for (int j = 0; j < ACROSS; ++j) mma<Carrier>(sums + 4 * (i * ACROSS + j), a, b + 2 * j);
       }
     }
   } else {
-    struct alignas(PIECE_BYTES) Values { T at[PIECE_BYTES / sizeof(T)]; };
-    _Pragma("unroll 1") for (int piece = 0; piece < PIECES; ++piece) {
+    struct alignas(PIECE_BYTES) Values {
+      T at[PIECE_BYTES / sizeof(T)];
+    };
+    ROLLED for (int piece = 0; piece < PIECES; ++piece) {
       UNROLL for (int sum = 0; sum < SUMS; ++sum) {
         Values a = reinterpret_cast<const Values*>(stage.a)[piece_index(row + row_of(sum), piece)];
         Values b = reinterpret_cast<const Values*>(stage.b)[piece_index(column + column_of(sum), piece)];
@@ -60,6 +65,7 @@ template <class T> INLINE void multiply(T* sums, const Stage& stage, int row, in
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) portable(const __grid_constant__ Arguments args) {
+  await_turn();
   extern __shared__ Stage stages[];
   Work work = Work::numbered<TILE, TILE>(args, blockIdx.x);
   int steps = divide_up(work.depth, STAGE_DEPTH);
@@ -72,13 +78,13 @@ extern "C" __global__ void __launch_bounds__(THREADS) portable(const __grid_cons
       copy_tile<A>(stage.a, args, work.batch, work.row, args.m, work.first_k + step * STAGE_DEPTH);
       copy_tile<B>(stage.b, args, work.batch, work.column, args.n, work.first_k + step * STAGE_DEPTH);
     }
-    asm volatile("cp.async.commit_group;" ::: "memory");
+    commit_copies();
   };
 
   Sum sums[SUMS] = {};
-  _Pragma("unroll 1") for (int step = 0; step < STAGES - 1; ++step) fetch(step);
+  ROLLED for (int step = 0; step < STAGES - 1; ++step) fetch(step);
   for (int step = 0; step < steps; ++step) {
-    asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+    wait_for_copies<STAGES - 2>();
     __syncthreads();
     fetch(step + STAGES - 1);
     if constexpr (A::has_factors || B::has_factors) {
@@ -94,8 +100,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) portable(const __grid_cons
   }
 
   Epilogue epilogue{args, work.result_batch};
-  _Pragma("unroll 1") for (int first = 0; first < SUMS; first += 8) {
-    UNROLL for (int sum = 0; sum < 8; ++sum) epilogue.store(sums[sum], top + row_of(first + sum), left + column_of(first + sum));
+  ROLLED for (int first = 0; first < SUMS; first += 8) {
+    UNROLL for (int sum = 0; sum < 8; ++sum)
+      epilogue.store(sums[sum], top + row_of(first + sum), left + column_of(first + sum));
     shift_down<8>(sums);
   }
   epilogue.end();

@@ -23,6 +23,7 @@ INLINE Run<Carrier, RUN> converted(const Arguments& args, const Codes& codes, in
 
 // A block takes 32 runs of 32 rows. Neighbouring threads read along whichever axis is contiguous.
 extern "C" __global__ void __launch_bounds__(THREADS) rewrite(const __grid_constant__ Arguments args) {
+  await_turn();
   constexpr int TURNS = 32 * 32 / THREADS;
   u32 across = divide_up(args.k, 32 * RUN), down = divide_up(args.m, 32);
   int batch = blockIdx.x / across / down, lane = threadIdx.x % 32, warp = threadIdx.x / 32;
@@ -33,7 +34,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) rewrite(const __grid_const
     int other = warp * TURNS + turn;
     // Threads past an edge repeat their neighbours' work, which keeps the loads free of branches.
     rows[turn] = min(blockIdx.x / across % down * 32 + (A::Elements::along_rows ? other : lane), u32(args.m - 1));
-    depths[turn] = min(blockIdx.x % across * 32 + (A::Elements::along_rows ? lane : other), u32(args.k - 1) / RUN) * RUN;
+    depths[turn] =
+        min(blockIdx.x % across * 32 + (A::Elements::along_rows ? lane : other), u32(args.k - 1) / RUN) * RUN;
     codes[turn] = A::run<RUN, WHOLE_RUNS>(args, batch, rows[turn], depths[turn]);
   }
   UNROLL for (int turn = 0; turn < TURNS; ++turn)

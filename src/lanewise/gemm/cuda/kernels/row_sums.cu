@@ -3,6 +3,7 @@
 
 // A block takes 32 rows. Neighbouring threads read along whichever axis is contiguous.
 extern "C" __global__ void __launch_bounds__(THREADS) row_sums(const __grid_constant__ Arguments args) {
+  await_turn();
   __shared__ Sum shares[32][33];
   int lane = threadIdx.x % 32, warp = threadIdx.x / 32, groups = divide_up(args.m, 32);
   int place = A::Elements::along_rows ? warp : lane, share = A::Elements::along_rows ? lane : warp;
@@ -10,7 +11,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) row_sums(const __grid_cons
   Sum sum = 0;
   if (place < args.m - first_row)
     for (int source = batch; source < (ACROSS_BATCHES ? args.batch : batch + 1); ++source)
-      for (u32 k = share; k < args.k; k += 32) sum += A::Format::decode<Sum>(A::code(args, source, first_row + place, k));
+      for (u32 k = share; k < args.k; k += 32)
+        sum += A::Format::decode<Sum>(A::code(args, source, first_row + place, k));
   shares[place][share] = sum;
   __syncthreads();
   sum = shares[warp][lane];

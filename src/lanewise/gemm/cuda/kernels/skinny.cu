@@ -1,14 +1,64 @@
 // The product where B has few rows, so that reading A is all that counts.
-// A goes from memory to registers as it is stored, and is decoded there. The warps of a block share out K.
+// Both reach shared memory as they are stored, and are decoded in registers. A block's warps share out K.
+#include "ampere.cuh"
 #include "epilogue.cuh"
-#include "mma.cuh"
 
 // Each thread of four takes a run of RUN codes from a row. Any order of K will do, if A and B agree on it.
-constexpr int STEP = 4 * RUN, WARPS = THREADS / 32, SUMS = 4 * DOWN * ACROSS;
+// A warp takes one of a stage's SLICES of K, for DOWN × ACROSS fragments of 16 × 8.
+constexpr int SLICE_DEPTH = 4 * RUN, STAGE_DEPTH = SLICES * SLICE_DEPTH, SUMS = 4 * DOWN * ACROSS;
+constexpr int ROWS = 16 * DOWN, COLUMNS = 8 * ACROSS;
+
+// One operand's part of a stage.
+template <class Source, int HEIGHT> struct Panel {
+  static constexpr int bits = Source::Format::bits, run_bytes = RUN * bits / 8, pieces = STAGE_DEPTH * bits / 128;
+  uint4 data[HEIGHT][pieces];
+
+  // The eight threads that read together, from two rows, meet in no bank.
+  static INLINE int swizzled(int row, int piece) {
+    return piece ^ (run_bytes == 16   ? row % 2 * 4
+                    : run_bytes == 32 ? row % 2
+                    : run_bytes == 64 ? row % 2 * 2 + piece / 8 % 2
+                                      : 0);
+  }
+
+  INLINE void fetch(const Arguments& args, const Work& work, u32 first_row, int rows, int depth) {
+    int bytes = min(work.depth - depth, STAGE_DEPTH) * bits / 8;
+    UNROLL for (int turn = 0; turn < (HEIGHT * pieces + THREADS - 1) / THREADS; ++turn) {
+      constexpr bool even = THREADS % pieces == 0;
+      u32 number = threadIdx.x + turn * THREADS;
+      u32 row = even ? threadIdx.x / pieces + turn * THREADS / pieces : number / pieces,
+          piece = (even ? threadIdx.x : number) % pieces;
+      int count = WHOLE_STAGES ? 16 : min(max(bytes - 16 * int(piece), 0), 16);
+      auto* start = reinterpret_cast<const u8*>(
+          Source::Elements::address(args, work.batch, min(first_row + row, u32(rows - 1)), work.first_k));
+      if (HEIGHT * pieces % THREADS == 0 || row < HEIGHT)
+        copy_async(&data[row][swizzled(row, piece)], start + (count ? u32(depth) / 8 * bits + 16 * piece : 0), count);
+    }
+  }
+
+  INLINE Run<typename Source::Format, RUN> run(u32 row, u32 number) const {
+    Run<typename Source::Format, RUN> codes;
+    if constexpr (run_bytes % 16) {
+      codes.load(reinterpret_cast<const u8*>(data[row]) + number * run_bytes);
+    } else {
+      UNROLL for (int piece = 0; piece < run_bytes / 16; ++piece) {
+        uint4 words = data[row][swizzled(row, number * (run_bytes / 16) + piece)];
+        memcpy(codes.words + 4 * piece, &words, 16);
+      }
+    }
+    return codes;
+  }
+};
+
+struct Stage {
+  Panel<A, ROWS> a;
+  Panel<B, COLUMNS> b;
+};
 
 template <class Half> INLINE u32 multiply_pairs(u32 x, u32 y) {
   u32 product;
-  if constexpr (Half::exponent == 8) asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(product) : "r"(x), "r"(y), "r"(0x80008000));
+  if constexpr (Half::exponent == 8)
+    asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(product) : "r"(x), "r"(y), "r"(0x80008000));
   else asm("mul.rn.f16x2 %0, %1, %2;" : "=r"(product) : "r"(x), "r"(y));
   return product;
 }
@@ -24,12 +74,10 @@ template <class Source, class Half> struct Piece {
   Run<Format, RUN> codes;
   u32 scales[SCALES];
 
-  template <bool EDGE> INLINE void load(const Arguments& args, int batch, int row, u32 k) {
-    int inside = EDGE ? min(k, u32(args.k - RUN)) : k;
-    codes = Source::template run<RUN, true>(args, batch, row, inside);
+  INLINE void load_scales(const Arguments& args, int batch, u32 row, int rows, u32 k) {
     if constexpr (Source::folded || Source::has_factors)
-      UNROLL for (int group = 0; group < SCALES; ++group) scales[group] = Source::scale_code(args, batch, row, inside + 8 * group);
-    if (inside != k) codes = {};
+      UNROLL for (int group = 0; group < SCALES; ++group)
+        scales[group] = Source::scale_code(args, batch, min(row, u32(rows - 1)), min(k + 8 * group, u32(args.k - 1)));
   }
 
   INLINE float factor() const {
@@ -55,22 +103,29 @@ template <class Source, class Half> struct Piece {
     if constexpr (same<Format, Half> && same<A::Format, HalfA> && same<B::Format, HalfB>) {
       values = codes.words[4 * group + place];  // Neither operand needs them in that order.
     } else if constexpr (same<Format, Half>) {
-      values = __byte_perm(codes.words[4 * group + place / 2], codes.words[4 * group + 2 + place / 2], place % 2 ? 0x7632 : 0x5410);
+      values = __byte_perm(codes.words[4 * group + place / 2], codes.words[4 * group + 2 + place / 2],
+                           place % 2 ? 0x7632 : 0x5410);
     } else if constexpr (by_fields) {
       constexpr int gap = Half::exponent - Format::exponent, low = 16 - Format::bits;
       constexpr u32 signs = 0x80008000, magnitudes = (0x7FFF >> low << low >> gap) * 0x10001u;
       if constexpr (Format::bits == 8) {
-        u32 top = __byte_perm(codes.words[2 * group], codes.words[2 * group + 1], 0x4400 + 0x1111 * place);
-        values = top & signs | top >> gap & magnitudes;
+        u32 extended;  // Each code, below eight copies of its sign.
+        asm("prmt.b32 %0, %1, %2, %3;"
+            : "=r"(extended)
+            : "r"(codes.words[2 * group]), "r"(codes.words[2 * group + 1]), "r"(0xC480 + 0x1111 * place));
+        values = extended << (low - gap) & (signs | magnitudes);
       } else if constexpr (gap >= Format::bits) {
-        values = (codes.words[group] >> 4 * place & 0x000F000F) * (1 << low | 1 << (low - gap)) & (signs | magnitudes);
+        int shift = place % 2 * 4;  // A product makes two copies of each code, one for its sign and one for the rest.
+        u32 both = codes.words[group] >> place / 2 * 8 & 0x000F000F << shift;
+        values = both * ((1 << low | 1 << (low - gap)) >> shift) & (signs | magnitudes);
       } else {
         u32 top = codes.words[group] << (low - 4 * place);
         values = top & signs | top >> gap & magnitudes;
       }
       values = multiply_pairs<Half>(values, ((2 * Half::bias - Format::bias) << Half::mantissa) * 0x10001u);
     } else {
-      values = Half::encode_pair(Format::decode(codes[8 * group + place]), Format::decode(codes[8 * group + place + 4]));
+      values =
+          Half::encode_pair(Format::decode(codes[8 * group + place]), Format::decode(codes[8 * group + place + 4]));
     }
     if constexpr (Source::folded) {
       float scale = Source::decode_scale(scales[group % SCALES]);
@@ -104,7 +159,9 @@ struct Sums {
   u32 nans_a[2 * DOWN] = {}, nans_b[ACROSS] = {};
 
   // A thread decodes one row of B, and its sums belong to two others.
-  template <class T> static INLINE T of_column(T own, int which) { return __shfl_sync(~0u, own, (threadIdx.x % 4 * 2 + which) * 4); }
+  template <class T> static INLINE T of_column(T own, int which) {
+    return __shfl_sync(~0u, own, (threadIdx.x % 4 * 2 + which) * 4);
+  }
 
   INLINE void add(const Pieces& pieces) {
     constexpr bool has_factors = A::has_factors || B::has_factors;
@@ -123,7 +180,8 @@ struct Sums {
     UNROLL for (int j = 0; j < ACROSS; ++j) nans_b[j] |= pieces.b[j].hidden_nans();
     if constexpr (has_factors) {
       float columns[2 * ACROSS];
-      UNROLL for (int j = 0; j < 2 * ACROSS; ++j) columns[j] = B::has_factors ? of_column(pieces.b[j / 2].factor(), j % 2) : 1;
+      UNROLL for (int j = 0; j < 2 * ACROSS; ++j)
+        columns[j] = B::has_factors ? of_column(pieces.b[j / 2].factor(), j % 2) : 1;
       UNROLL for (int sum = 0; sum < SUMS; ++sum)
         values[sum] += partial[sum] * (pieces.a[row_of(sum)].factor() * columns[sum / 4 % ACROSS * 2 + sum % 2]);
     }
@@ -143,41 +201,58 @@ struct Sums {
   static INLINE int row_of(int sum) { return sum / (4 * ACROSS) * 2 + sum / 2 % 2; }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) skinny(const __grid_constant__ Arguments args) {
-  constexpr int ROWS = 16 * DOWN, COLUMNS = 8 * ACROSS;
-  extern __shared__ float shares[][COLUMNS][ROWS + 4];
+extern "C" __global__ void __launch_bounds__(THREADS, 1) skinny(const __grid_constant__ Arguments args) {
+  extern __shared__ Stage stages[];
   Work work = Work::numbered<ROWS, COLUMNS>(args, blockIdx.x);
-  int warp = threadIdx.x / 32, row = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
+  u32 slice = __shfl_sync(~0u, threadIdx.x / 32, 0), row = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
+  u32 run = 4 * slice + member;
+  u32 steps = divide_up(work.depth, STAGE_DEPTH);
 
-  auto load = [&](Pieces& pieces, int step) {
-    u32 k = work.first_k + step * STEP + member * RUN;
+  auto fetch = [&](u32 step) {
+    if (step < steps) {
+      stages[step % STAGES].a.fetch(args, work, work.row, args.m, step * STAGE_DEPTH);
+      stages[step % STAGES].b.fetch(args, work, work.column, args.n, step * STAGE_DEPTH);
+    }
+    commit_copies();
+  };
+  Pieces next;
+  auto load_scales = [&](u32 step) {
+    u32 k = work.first_k + step * STAGE_DEPTH + run * RUN;
     UNROLL for (int i = 0; i < 2 * DOWN; ++i)
-      pieces.a[i].load<!WHOLE_STEPS>(args, work.batch, min(u32(work.row) + 8 * i + row, u32(args.m - 1)), k);
+      next.a[i].load_scales(args, work.batch, work.row + row + 8 * i, args.m, k);
     UNROLL for (int j = 0; j < ACROSS; ++j)
-      pieces.b[j].load<!WHOLE_STEPS>(args, work.batch, min(u32(work.column) + 8 * j + row, u32(args.n - 1)), k);
+      next.b[j].load_scales(args, work.batch, work.column + row + 8 * j, args.n, k);
   };
 
+  await_turn();
+  load_scales(0);
+  ROLLED for (int step = 0; step < STAGES - 1; ++step) fetch(step);
   Sums sums;
-  Pieces ring[STAGES];
-  int steps = divide_up(work.depth, STEP);
-  UNROLL for (int stage = 0; stage < STAGES; ++stage)
-    if (warp + stage * WARPS < steps) load(ring[stage], warp + stage * WARPS);
-  for (int first = warp; first < steps; first += STAGES * WARPS) {
-    UNROLL for (int stage = 0; stage < STAGES; ++stage) {
-      int step = first + stage * WARPS;
-      if (step < steps) sums.add(ring[stage]);
-      if (step + STAGES * WARPS < steps) load(ring[stage], step + STAGES * WARPS);
-    }
+  ROLLED for (u32 step = 0; step < steps; ++step) {
+    wait_for_copies<STAGES - 2>();
+    __syncthreads();
+    Pieces pieces = next;
+    load_scales(step + 1);
+    fetch(step + STAGES - 1);
+    if (!WHOLE_STAGES && step * STAGE_DEPTH + slice * SLICE_DEPTH >= work.depth) continue;
+    const Stage& stage = stages[step % STAGES];
+    UNROLL for (int i = 0; i < 2 * DOWN; ++i) pieces.a[i].codes = stage.a.run(row + 8 * i, run);
+    UNROLL for (int j = 0; j < ACROSS; ++j) pieces.b[j].codes = stage.b.run(row + 8 * j, run);
+    sums.add(pieces);
   }
   sums.restore_nans();
 
+  using Share = float[COLUMNS][ROWS + 4];
+  static_assert(SLICES * sizeof(Share) <= SHARED_BYTES && STAGES * sizeof(Stage) <= SHARED_BYTES);
+  Share* shares = reinterpret_cast<Share*>(stages);
+  __syncthreads();
   UNROLL for (int sum = 0; sum < SUMS; ++sum)
-    shares[warp][sum / 4 % ACROSS * 8 + member * 2 + sum % 2][Sums::row_of(sum) * 8 + row] = sums.values[sum];
+    shares[slice][sum / 4 % ACROSS * 8 + member * 2 + sum % 2][Sums::row_of(sum) * 8 + row] = sums.values[sum];
   __syncthreads();
   Epilogue epilogue{args, work.result_batch};
-  _Pragma("unroll 1") for (int place = threadIdx.x; place < ROWS * COLUMNS; place += THREADS) {
+  ROLLED for (int place = threadIdx.x; place < ROWS * COLUMNS; place += THREADS) {
     float total = 0;
-    UNROLL for (int share = 0; share < WARPS; ++share) total += shares[share][place / ROWS][place % ROWS];
+    UNROLL for (int share = 0; share < SLICES; ++share) total += shares[share][place / ROWS][place % ROWS];
     epilogue.store(total, u32(work.row) + place % ROWS, u32(work.column) + place / ROWS);
   }
   epilogue.end();
