@@ -1,5 +1,6 @@
 """The `lanewise` command."""
 
+import errno
 import sys
 
 from lanewise.errors import CompileError, LanewiseError
@@ -14,4 +15,9 @@ def main() -> None:
         app(prog_name="lanewise")
     except LanewiseError as error:
         print(error if isinstance(error, CompileError) else f"lanewise: {error}", file=sys.stderr)
+        sys.exit(USAGE_STATUS)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print(f"lanewise: {error}", file=sys.stderr)
         sys.exit(USAGE_STATUS)

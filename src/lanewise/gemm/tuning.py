@@ -1,17 +1,19 @@
 """The fastest algorithm found for each problem, kept as JSON lines. The last line for a problem counts."""
 
-import fcntl
 import functools
 import json
 import os
 import warnings
 from pathlib import Path
 
+import platformdirs
+
 from lanewise import cache
 from lanewise.errors import UsageError
 from lanewise.gemm.problem import Layout, Operand, Problem
 
 VERSION = 1
+_FILE_NAME = "gemm-tuning.jsonl"
 _KEY_FIELDS = ("engine", "hardware", "problem")
 
 _File = str | os.PathLike[str] | None
@@ -19,7 +21,7 @@ _File = str | os.PathLike[str] | None
 
 def default_path() -> Path:
     named = os.environ.get("LANEWISE_TUNING_FILE", "").strip()
-    return Path(named).expanduser() if named else cache.directory() / "gemm-tuning.jsonl"
+    return Path(named).expanduser() if named else platformdirs.user_data_path("lanewise") / _FILE_NAME
 
 
 def winner(problem: Problem, engine: str, file: _File = None) -> str | None:
@@ -29,8 +31,7 @@ def winner(problem: Problem, engine: str, file: _File = None) -> str | None:
         status = path.stat()
         winners = _read(path, status.st_mtime_ns, status.st_size)
     except OSError as error:
-        # An unusable cache folder only costs time, and a file that is named may be yet to be written.
-        if not isinstance(error, FileNotFoundError) and path.parent != cache.directory():
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
             warnings.warn(f"The tuning file {path} cannot be read: {error.strerror}.", stacklevel=1)
         return None
     return winners.get(_key(problem, engine)) if winners else None
@@ -48,7 +49,7 @@ def record(problem: Problem, engine: str, algorithm_name: str, seconds: float, f
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as stream:
-            fcntl.flock(stream, fcntl.LOCK_EX)
+            cache.lock(stream)
             stream.seek(max(stream.seek(0, os.SEEK_END) - 1, 0))
             # An editor may have left the last line unended.
             start = "" if stream.read(1) in (b"", b"\n") else "\n"
@@ -60,7 +61,7 @@ def record(problem: Problem, engine: str, algorithm_name: str, seconds: float, f
 @functools.lru_cache(maxsize=8)
 def _read(path: Path, *_stamp: int) -> dict[tuple[str, ...], str]:
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        fcntl.flock(stream, fcntl.LOCK_SH)
+        cache.lock(stream, shared=True)
         lines = stream.readlines()
     winners, unread = {}, []
     for number, line in enumerate(lines, 1):

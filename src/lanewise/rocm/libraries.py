@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from lanewise import cache
-from lanewise.compiler import headers
+from lanewise.compiler import headers, host, portable
 from lanewise.rocm import hip, hipblaslt, hiprtc
+from lanewise.rocm.abi import native
 
 LIBRARIES = (hip.LIBRARY, hiprtc.LIBRARY, hipblaslt.LIBRARY)
 _PYTHON_DESCRIPTION = "lanewise-python"
@@ -15,7 +16,9 @@ _PYTHON_DESCRIPTION = "lanewise-python"
 def fingerprint() -> str:
     """Changes whenever what `install` writes would."""
     texts = [text for item in LIBRARIES for text in (*item.sources().values(), item.version_script())]
-    return cache.key(headers.fingerprint(), sys.executable, sys.version, *texts)
+    options = repr([(item.soname, item.options) for item in LIBRARIES])
+    builders = (headers.fingerprint(), host.support_fingerprint(), cache.source_key(native.__file__))
+    return portable.key(*builders, options, sys.executable, sys.version, *texts)
 
 
 def install(lib_dir: Path) -> None:

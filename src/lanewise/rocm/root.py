@@ -1,15 +1,12 @@
 """The folder that serves as ROCM_PATH, built on first use."""
 
 import shlex
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from lanewise import cache
 from lanewise.compiler.headers import INCLUDE_DIRECTORY
-from lanewise.errors import UsageError
 from lanewise.rocm import tools
 from lanewise.rocm.includes import HIPBLASLT_INCLUDE_DIRECTORY
 from lanewise.rocm.tools.machine import HIP_VERSION
@@ -34,18 +31,7 @@ def root() -> Path:
 
     texts = _texts()
     name = cache.key(libraries.fingerprint(), *texts, *texts.values(), *_LINKS, *_LINKS.values())
-    folder = cache.directory().absolute() / "rocm" / name[:16]
-    if not folder.is_dir():
-        try:
-            _build(folder, texts, libraries.install)
-        except OSError as error:
-            # Another process may have finished first.
-            if not folder.is_dir():
-                raise UsageError(
-                    f"Cannot build the ROCm folder in {folder.parent}: {error.strerror}. "
-                    "Set LANEWISE_CACHE_DIR to a folder that can be written."
-                ) from None
-    return folder
+    return cache.folder("rocm", name, lambda folder: _fill(folder, texts, libraries.install))
 
 
 def _texts() -> dict[str, str]:
@@ -60,20 +46,13 @@ def _texts() -> dict[str, str]:
     return texts
 
 
-def _build(folder: Path, texts: dict[str, str], install_libraries: Callable[[Path], None]) -> None:
-    cache.directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.parent.mkdir(exist_ok=True)
-    partial = Path(tempfile.mkdtemp(prefix="partial-", dir=folder.parent))
-    try:
-        for name in (*texts, *_LINKS):
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-        for name, text in texts.items():
-            (partial / name).write_text(text, encoding="utf-8", errors="surrogateescape")
-        for program in (partial / "bin").iterdir():
-            program.chmod(0o755)
-        for name, destination in _LINKS.items():
-            (partial / name).symlink_to(destination)
-        install_libraries(partial / "lib")
-        partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+def _fill(folder: Path, texts: dict[str, str], install_libraries: Callable[[Path], None]) -> None:
+    for name in (*texts, *_LINKS):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+    for program in (folder / "bin").iterdir():
+        program.chmod(0o755)
+    for name, destination in _LINKS.items():
+        (folder / name).symlink_to(destination)
+    install_libraries(folder / "lib")
