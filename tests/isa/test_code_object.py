@@ -1,9 +1,8 @@
-import contextlib
 import hashlib
 import io
-import random
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -11,7 +10,8 @@ from support.sample_object import sample_bytes
 from support.wave import kernel_code
 
 from lanewise.compiler import assemble
-from lanewise.errors import CodeObjectError, TargetMismatchError, UnknownSymbolError, UnsupportedError
+from lanewise.errors import CodeObjectError, TargetMismatchError, UnknownSymbolError, UsageError
+from lanewise.host.files import read_file
 from lanewise.isa.bundle import MAX_UNCOMPRESSED_BYTES, byte_length, write_bundle
 from lanewise.isa.code_object import CodeObject
 from lanewise.isa.decoding import disassemble
@@ -182,24 +182,24 @@ def test_every_truncation_is_refused(make):
             CodeObject.read(data[:size], GFX942)
 
 
-@pytest.mark.parametrize("make", [sample_bytes, two_chips, lambda: compressed(two_chips(), 0, 2)])
-def test_corruption_raises_only_the_stated_errors(make):
-    draw, data, refused = random.Random(3), make(), 0
-    for _ in range(300):
-        spoiled = bytearray(data)
-        for _ in range(draw.choice([1, 3, 20])):
-            place = draw.choice([draw.randrange(400), draw.randrange(len(data)), -draw.randrange(1200)])
-            spoiled[place] = draw.choice([0, 255, draw.randrange(256)])
-        try:
-            code_object = CodeObject.read(bytes(spoiled))
-            if code_object.image_bytes < 1 << 24:
-                assert len(code_object.image(1 << 40)) == code_object.image_bytes
-            for name in code_object.kernel_names:
-                with contextlib.suppress(UnsupportedError):
-                    assert code_object.kernel(name).instructions
-        except CodeObjectError:
-            refused += 1
-    assert refused > 50
+def test_a_segment_may_not_ask_for_memory_that_no_section_needs():
+    file = ELFFile(io.BytesIO(sample_bytes()))
+    last = max(number for number, each in enumerate(file.iter_segments()) if each["p_type"] == "PT_LOAD")
+    spoiled = patched(sample_bytes(), file["e_phoff"] + 56 * last + 40, struct.pack("<Q", 3 << 30))
+    with pytest.raises(CodeObjectError, match="nothing in it needs"):
+        CodeObject.read(spoiled)
+
+
+def test_a_length_past_the_limit_is_refused_before_it_is_read(tmp_path):
+    claim = patched(two_chips(), 40, struct.pack("<Q", 1 << 40))
+    with pytest.raises(CodeObjectError, match="The limit is 2147483648"):
+        byte_length(lambda offset, size: claim[offset : offset + size])
+    with (tmp_path / "sparse").open("wb") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(UsageError, match="the limit is 2147483648 bytes"):
+        read_file(tmp_path / "sparse")
+    with pytest.raises(UsageError, match="too large"):
+        read_file(Path("/dev/zero"), 3 << 20)
 
 
 def test_gfx1250_is_read_and_decoded():

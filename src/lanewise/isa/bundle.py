@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lanewise.errors import CodeObjectError
+from lanewise.host.files import MAX_FILE_BYTES
 from lanewise.isa import elf
 from lanewise.targets import Target
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED_MAGIC = b"CCOB"
-MAX_UNCOMPRESSED_BYTES = 1 << 30
+MAX_UNCOMPRESSED_BYTES = MAX_FILE_BYTES
 MAX_ENTRIES = 1024
 _MAX_NAME_BYTES = 1024
 _DEVICE_TRIPLE = "amdgcn-amd-amdhsa-"
@@ -78,6 +79,16 @@ def read_bundle(data: bytes) -> dict[str, bytes]:
 
 def byte_length(read: elf.Reader) -> int:
     """The size of the code object or bundle whose bytes `read(offset, size)` gives."""
+    return checked_length(_stated_length(read))
+
+
+def checked_length(size: int) -> int:
+    if size > MAX_FILE_BYTES:
+        raise CodeObjectError(f"The code object or bundle has {size} bytes. The limit is {MAX_FILE_BYTES}.")
+    return size
+
+
+def _stated_length(read: elf.Reader) -> int:
     start = read(0, 4)
     if start == elf.MAGIC:
         return elf.byte_length(read)

@@ -68,6 +68,7 @@ class CodeObject:
     @classmethod
     def read(cls, data: bytes, target: Target | None = None) -> "CodeObject":
         """Read a code object, or the one for `target` in an offload bundle."""
+        bundle.checked_length(len(data))
         data = bytes(data)
         if bundle.is_bundle(data):
             data, target = _choose(bundle.read_bundle(data), target)
@@ -86,7 +87,7 @@ class CodeObject:
         segments, sections = elf.segments(read, header), elf.sections(read, header)
         _check_extents(segments, sections, len(data))
         self._segments = [segment for segment in segments if segment.kind == elf.SEGMENT_LOAD]
-        self.image_bytes = _image_bytes(self._segments, len(data))
+        self.image_bytes = _image_bytes(self._segments, sections, len(data))
         self.code = _place(self._segments, read)
         """The image as far as the file fills it, without relocations. Instruction addresses index it."""
 
@@ -288,7 +289,7 @@ def _check_extents(segments: list[elf.Segment], sections: list[elf.Section], fil
         raise CodeObjectError(f"The code object is corrupt: its parts exceed its {file_bytes} bytes.")
 
 
-def _image_bytes(segments: list[elf.Segment], file_bytes: int) -> int:
+def _image_bytes(segments: list[elf.Segment], sections: list[elf.Section], file_bytes: int) -> int:
     if not segments:
         raise CodeObjectError("The code object is corrupt: it has nothing to load.")
     size = max(segment.address + max(segment.memory_bytes, segment.file_bytes) for segment in segments)
@@ -298,6 +299,9 @@ def _image_bytes(segments: list[elf.Segment], file_bytes: int) -> int:
         )
     if _filled_bytes(segments) > file_bytes + _MAX_PADDING_BYTES:
         raise CodeObjectError("The code object is corrupt: a segment lies far beyond the others.")
+    zeroed_bytes = sum(section.size for section in sections if section.kind == elf.SECTION_NO_BITS)
+    if size > file_bytes + zeroed_bytes + _MAX_PADDING_BYTES:
+        raise CodeObjectError(f"The code object is corrupt: nothing in it needs its {size} bytes of memory.")
     return size
 
 

@@ -1,12 +1,12 @@
 """From an address in a code object to its source lines, by the DWARF that the compiler left there."""
 
 import bisect
-import io
 import threading
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
+
+from lanewise.isa.dwarf import DebugInformation, line_program
 
 _SCOPES = ("DW_TAG_namespace", "DW_TAG_lexical_block", "DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
 
@@ -21,18 +21,16 @@ class SourceLine(NamedTuple):
 
 class LineTable:
     def __init__(self, elf_file: bytes) -> None:
-        self._data = elf_file
+        self._debug = DebugInformation(elf_file)
+        self._units: list[_Unit] = []
         self._lock = threading.Lock()
         self._found: dict[int, tuple[SourceLine, ...]] = {}
 
     def frames(self, address: int) -> tuple[SourceLine, ...]:
         """The line, then that of each call that was inlined to put it there. Empty if none is known."""
-        with self._lock:  # pyelftools seeks in one stream.
+        with self._lock:
             if address not in self._found:
-                try:
-                    self._found[address] = self._look_up(address)
-                except Exception:  # It raises errors of every kind, and damage here must hide no report.
-                    self._found[address] = ()
+                self._found[address] = self._debug.ask(lambda units: self._look_up(units, address), ())
         return self._found[address]
 
     def own_line(self, address: int) -> SourceLine | None:
@@ -40,26 +38,18 @@ class LineTable:
         frames = self.frames(address)
         return next((frame for frame in frames if frame.file == frames[-1].file), None)
 
-    def _look_up(self, address: int) -> tuple[SourceLine, ...]:
+    def _look_up(self, units: list[Any], address: int) -> tuple[SourceLine, ...]:
+        self._units = self._units or [_Unit(unit) for unit in units]
         for unit in self._units:
             if frames := unit.frames(address):
                 return frames
         return ()
 
-    @cached_property
-    def _units(self) -> list["_Unit"]:
-        if b".debug_line\0" not in self._data:
-            return []
-        from elftools.elf.elffile import ELFFile
-
-        dwarf = ELFFile(io.BytesIO(self._data)).get_dwarf_info(False, False)
-        return [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()]
-
 
 class _Unit:
-    def __init__(self, dwarf: Any, unit: Any) -> None:
-        self._dwarf, self._unit = dwarf, unit
-        self._program = dwarf.line_program_for_CU(unit)
+    def __init__(self, unit: Any) -> None:
+        self._dwarf, self._unit = unit.dwarfinfo, unit
+        self._program = line_program(unit)
         entries = self._program.get_entries() if self._program else ()
         # Where one sequence ends and another starts, the end must come first.
         self._rows = sorted(

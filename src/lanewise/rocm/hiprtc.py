@@ -9,12 +9,12 @@ from lanewise import compiler
 from lanewise.compiler.options import TARGET_FLAGS
 from lanewise.compiler.passes import is_relocatable
 from lanewise.errors import CompileError, LanewiseError, StatusError, UnsupportedError, UsageError
+from lanewise.host.files import read_file
 from lanewise.rocm.abi import from_python
 from lanewise.rocm.abi.api import Api
 from lanewise.rocm.abi.native import Library
 from lanewise.rocm.abi.types import C
 from lanewise.runtime import process
-from lanewise.runtime.device import read_file
 from lanewise.runtime.settings import Settings, line_options
 from lanewise.runtime.system import complain
 

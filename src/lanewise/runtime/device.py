@@ -16,6 +16,7 @@ from lanewise.checks.findings import Finding, Findings
 from lanewise.engines.protocol import Engine
 from lanewise.errors import UsageError
 from lanewise.host.arrays import to_numpy
+from lanewise.host.files import read_file
 from lanewise.isa.code_object import CodeObject
 from lanewise.isa.launch import Launch
 from lanewise.runtime import occupancy
@@ -156,10 +157,3 @@ def open_engine(
         profiler = Profiler(_occupancy, exact=settings.exact, merges=merges_profiles)
         observers, profiles = [*observers, profiler], profiler.profiles
     return CpuEngine(settings.threads, settings.exact, settings.timeout, observers), profiles
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import io
 import json
 from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
@@ -10,9 +9,8 @@ from typing import Any, NamedTuple
 
 from lanewise import cache
 from lanewise.isa.code_object import CodeObject
+from lanewise.isa.dwarf import DebugInformation
 from lanewise.isa.kernel import Argument, Kernel
-
-_CACHE_FORMAT = "parameters 2"
 
 
 class Kind(StrEnum):
@@ -105,25 +103,26 @@ def _demangle(symbol: str) -> str:
 def _debug_parameters(code_object: CodeObject) -> dict[str, Sequence[Parameter]]:
     if b".debug_info\0" not in code_object.data:
         return {}
-    stored = cache.cached(
-        cache.key(_CACHE_FORMAT, code_object.data), lambda: json.dumps(_read_dwarf(code_object)).encode()
-    )
+
+    def read() -> bytes:
+        found = DebugInformation(code_object.data).ask(lambda units: _read_dwarf(code_object, units), {})
+        return json.dumps(found).encode()
+
+    stored = cache.cached(cache.key(cache.source_key(__file__), code_object.data), read)
     return {
         symbol: [Parameter(name, type_name, Kind(kind), pointee) for name, type_name, kind, pointee in rows]
         for symbol, rows in json.loads(stored).items()
     }
 
 
-def _read_dwarf(code_object: CodeObject) -> dict[str, list[Parameter]]:
-    from elftools.elf.elffile import ELFFile
-
+def _read_dwarf(code_object: CodeObject, units: list[Any]) -> dict[str, list[Parameter]]:
     symbols = {
         code_object.functions[name].address: name
         for name in code_object.kernel_names
         if name in code_object.functions
     }
     found = {}
-    for unit in ELFFile(io.BytesIO(code_object.data)).get_dwarf_info(False, False).iter_CUs():
+    for unit in units:
         for function in _functions(unit.get_top_DIE()):
             if symbol := symbols.get(function.attributes["DW_AT_low_pc"].value):
                 found[symbol] = list(_declared_parameters(function))
@@ -153,9 +152,9 @@ def _declared_parameters(function: Any) -> Iterator[Parameter]:
 
 def _type_of(entry: Any) -> Any:
     declared = entry.get_DIE_from_attribute("DW_AT_type")
-    while declared.tag.removeprefix("DW_TAG_") in _DWARF_ALIASES and "DW_AT_type" in declared.attributes:
-        declared = declared.get_DIE_from_attribute("DW_AT_type")
-    return declared
+    # By recursion, so that a damaged alias of itself ends.
+    is_alias = declared.tag.removeprefix("DW_TAG_") in _DWARF_ALIASES and "DW_AT_type" in declared.attributes
+    return _type_of(declared) if is_alias else declared
 
 
 def _origin(entry: Any) -> Any:

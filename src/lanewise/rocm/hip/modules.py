@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from lanewise.errors import StatusError, UsageError
+from lanewise.host.files import read_file
 from lanewise.rocm.abi.types import C
 from lanewise.rocm.hip.api import c_api, check_flags, current_device, system
 from lanewise.rocm.hip.registration import Function, function_at, read_image
 from lanewise.runtime import occupancy
-from lanewise.runtime.device import read_file
 from lanewise.runtime.image import Image
 
 _modules = c_api.handles("hipModule_t", "module", "hipErrorInvalidHandle")
