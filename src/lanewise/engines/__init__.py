@@ -1,1 +1,5 @@
 """The engines that run a launch."""
+
+from lanewise.host.system import require_linux
+
+require_linux()

@@ -4,6 +4,7 @@ import concurrent.futures
 import contextlib
 import functools
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import TypeVar
@@ -18,7 +19,7 @@ T = TypeVar("T")
 
 def core_count() -> int:
     """The cores that this process may use."""
-    return len(os.sched_getaffinity(0))
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def offer(task: Callable[[], T]) -> Future[T]:
@@ -45,4 +46,5 @@ def _pool() -> Executor:
 
 
 # A forked child has none of its parent's threads.
-os.register_at_fork(after_in_child=_pool.cache_clear)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,5 +1,9 @@
 """The programs in the ROCm folder's bin/. Each module has a `main(argv) -> int`."""
 
+from lanewise.host.system import require_linux
+
+require_linux()
+
 PROGRAMS = {
     "hipcc": "hipcc",
     **dict.fromkeys(("clang", "clang++", "amdclang", "amdclang++"), "clang"),
