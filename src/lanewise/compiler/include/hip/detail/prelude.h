@@ -4,3 +4,4 @@
 #include <hip/detail/math.h>
 #include <hip/detail/qualifiers.h>
 #include <hip/detail/tensor_builtins.h>
+#include <hip/detail/trap.h>
