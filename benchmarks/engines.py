@@ -4,6 +4,8 @@ python benchmarks/engines.py
 """
 
 import functools
+import importlib.util
+import runpy
 import time
 from pathlib import Path
 
@@ -73,10 +75,13 @@ def gemm_problem(size):
     return a, b, wide_a @ wide_b.T, size * 2.0**-23 * (abs(wide_a) @ abs(wide_b.T))
 
 
-def gemm_flops(device, name, size):
+def gemm_flops(device, name, size, folder=EXAMPLES, tile=GEMM_TILE):
+    module = device.compile((folder / f"{name}.hip").read_text(), [f"-I{EXAMPLES}"])
+    return launch_flops(device, module[name][(size // tile,) * 2, BLOCK], size)
+
+
+def launch_flops(device, kernel, size):
     a, b, expected, bound = gemm_problem(size)
-    module = device.compile((EXAMPLES / f"{name}.hip").read_text(), [f"-I{EXAMPLES}"])
-    kernel = module[name][(size // GEMM_TILE,) * 2, BLOCK]
     operands = device.array(a), device.array(b), device.zeros((size, size))
     seconds = best_seconds(lambda: kernel(*operands, size, size, size))
     assert (abs(operands[2].read() - expected) <= bound).all()
@@ -108,7 +113,17 @@ def on_the_cpu():
             )
 
 
+def triton_flops(device, size):
+    code, lds_bytes = runpy.run_path(str(native.KERNELS / "triton_gemm.py"))["build"]("gfx942", GEMM_TILE)
+    kernel = device.load(code)["matmul"][(size // GEMM_TILE,) * 2, BLOCK, lds_bytes]
+    # Triton adds two pointers to scratch space, which this kernel does not use.
+    return launch_flops(device, lambda *arguments: kernel(*arguments, 0, 0), size)
+
+
 def on_the_gpu():
+    def report(label, flops):
+        print(f"  {label:<34}{flops / 1e12:9.1f} TFLOP/s")
+
     try:
         device = lw.Device("gfx942", engine="cuda")
     except EngineUnavailableError as error:
@@ -119,8 +134,15 @@ def on_the_gpu():
     beside_native(device, "mandelbrot", mandelbrot_arguments(1 << 24))
     size = 4096
     for name, target in GEMMS:
-        label = f"{name} {size}³ {target}"
-        print(f"  {label:<34}{gemm_flops(lw.Device(target, engine='cuda'), name, size) / 1e12:9.1f} TFLOP/s")
+        report(f"{name} {size}³ {target}", gemm_flops(lw.Device(target, engine="cuda"), name, size))
+    report(
+        f"wide_gemm {size}³, 256 sums a lane",
+        gemm_flops(device, "wide_gemm", size, native.KERNELS, 2 * GEMM_TILE),
+    )
+    if importlib.util.find_spec("triton"):
+        report(f"Triton matmul {size}³ gfx942", triton_flops(device, size))
+    else:
+        print("  No Triton figure, as it is not installed.")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,14 @@ from lanewise.engines.cpu import CpuEngine
 from lanewise.errors import EngineUnavailableError
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_tuning_file(tmp_path_factory):
+    """The user's tuning results neither steer the tests nor gain lines from them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LANEWISE_TUNING_FILE", str(tmp_path_factory.mktemp("tuning") / "winners.jsonl"))
+        yield
+
+
 @functools.cache
 def _reason_for_no_gpu():
     from lanewise.engines.cuda import CudaEngine
@@ -24,6 +32,14 @@ def engine(request):
     if request.param == "cuda" and _reason_for_no_gpu():
         pytest.skip(_reason_for_no_gpu())
     return request.param
+
+
+@pytest.fixture
+def new_runner(engine):
+    """Makes a runner of assembly on each engine, with that engine's options."""
+    from lanewise.engines.cuda import CudaEngine
+
+    return lambda **options: WaveRunner({"cpu": CpuEngine, "cuda": CudaEngine}[engine](**options))
 
 
 @pytest.fixture(params=["threaded", "fused", "cuda"])

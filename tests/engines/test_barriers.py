@@ -11,9 +11,11 @@ from lanewise.errors import KernelError, LaunchError
 SOURCE = (Path(__file__).parent / "kernels/barriers.hip").read_text()
 
 
-@pytest.fixture(scope="module")
-def kernels():
-    return lw.Device("gfx1250", engine="cpu", threads=2, timeout=60).compile(SOURCE)
+@pytest.fixture
+def kernels(engine):
+    return lw.Device("gfx1250", engine=engine, threads=2 if engine == "cpu" else None, timeout=60).compile(
+        SOURCE
+    )
 
 
 def test_pairs_of_waves_take_turns_at_their_own_barriers(kernels):
@@ -29,9 +31,9 @@ def test_a_barriers_state_counts_its_members_and_signals(kernels):
     assert (states >> 24 == 1).all()
 
 
-def test_a_named_barrier_that_cannot_open_is_an_error():
+def test_a_named_barrier_that_cannot_open_is_an_error(kernels):
     with pytest.raises(KernelError, match="cannot open"):
-        lw.Device("gfx1250", engine="cpu").compile(SOURCE)["wait_in_vain"][1, 64]()
+        kernels["wait_in_vain"][1, 64]()
 
 
 def test_one_wave_is_the_first_to_signal(kernels):

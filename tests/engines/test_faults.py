@@ -143,4 +143,4 @@ def test_a_wild_address_on_the_gpu_suggests_the_cpu_engine(engine):
     done = subprocess.run([sys.executable, "-c", program, SOURCE], capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith("lanewise.errors.IllegalAddressError")
-    assert "--engine cpu" in done.stderr
+    assert "--engine cpu --check" in done.stderr

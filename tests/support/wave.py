@@ -9,6 +9,7 @@ floats give their bits. Each result is an array of the same form, without the wa
 Building and translating a kernel is the main cost, so give many snippets to one `run_each`.
 """
 
+import functools
 import re
 import struct
 from pathlib import Path
@@ -70,6 +71,7 @@ class Registers:
 class WaveRunner:
     def __init__(self, engine):
         self.engine = engine
+        self._read = functools.cache(CodeObject.read)  # So that the same code is translated once.
 
     def run(self, snippet, **options):
         return self.run_each([snippet], **options)[0]
@@ -102,7 +104,7 @@ class WaveRunner:
 
     def launch(self, code, workgroups, threads, *arrays):
         """Run `kernel_code`'s kernel on copies of two arrays, and copy them back."""
-        engine, code_object = self.engine, CodeObject.read(code)
+        engine, code_object = self.engine, self._read(code)
         image = engine.allocate(code_object.image_bytes, "the code")
         copies = [engine.allocate(array.nbytes, f"array {number}") for number, array in enumerate(arrays)]
         try:

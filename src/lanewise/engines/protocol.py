@@ -42,6 +42,9 @@ class Engine(Protocol):
     def fill(self, address: int, pattern: bytes, count: int) -> None:
         """Repeat a pattern of 1, 2 or 4 bytes."""
 
+    def resident_workgroups(self, launch: Launch) -> int | None:
+        """How many can run at once, if the engine has a limit besides the target's."""
+
     def run(self, launch: Launch, arrays: Sequence[HostArray] = (), *, any_host_memory: bool = False) -> None:
         """Run a kernel to its end. It may touch the allocations and `arrays`.
 

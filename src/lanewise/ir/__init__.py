@@ -11,7 +11,7 @@ ir.jit(double)(array.ctypes.data, array.size)
 from lanewise.ir.control import Label, forever, jump, jump_if, leave, loop, switch, when
 from lanewise.ir.floats import Float, Half, f32, f64
 from lanewise.ir.jit import Library, jit
-from lanewise.ir.llvm import Effort, assembly, host_machine, object_code
+from lanewise.ir.llvm import Effort, assembly, host_machine, object_code, rewritten_assembly
 from lanewise.ir.memory import (
     Array,
     Field,
@@ -42,6 +42,7 @@ from lanewise.ir.values import (
     i16,
     i32,
     i64,
+    inline_assembly,
     select,
     u8,
     u16,
@@ -87,6 +88,7 @@ __all__ = [
     "i16",
     "i32",
     "i64",
+    "inline_assembly",
     "jit",
     "jump",
     "jump_if",
@@ -95,6 +97,7 @@ __all__ = [
     "machine",
     "numpy_dtype",
     "object_code",
+    "rewritten_assembly",
     "select",
     "stack",
     "switch",

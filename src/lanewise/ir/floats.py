@@ -1,9 +1,11 @@
 """Floating-point scalars and vectors. No operation is fast-math."""
 
+import math
 import struct
 from typing import Any, ClassVar, Self
 
-from lanewise.ir.values import Bool, Int, N, Number, Value, select
+from lanewise.ir.text import body
+from lanewise.ir.values import Bool, Int, N, Number, Value, call, select
 
 
 class Float(Number):
@@ -52,6 +54,15 @@ class Float(Number):
 
     def is_nan(self) -> Bool:
         return self._predicate("fcmp uno", self)
+
+    def settled(self) -> Self:
+        """With any NaN as the positive quiet one that has no payload.
+
+        A module that declares `settled.f32` or `settled.f64` gets a call instead, to resolve in its own way.
+        """
+        if (name := f"settled.{self.overload(self.width)}") in body().declarations:
+            return call(name, type(self), self)
+        return select(self.is_nan(), math.nan, self)
 
     def fma(self, factor: Self | float, addend: Self | float) -> Self:
         return self._intrinsic("fma", factor, addend)

@@ -2,6 +2,7 @@
 
 import functools
 import io
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any
 
@@ -63,6 +64,24 @@ def assembly(module: Module, effort: Effort) -> str:
     return _generate(module, effort, "assembly").decode()
 
 
+def rewritten_assembly(module: Module, rewrites: Sequence[Callable[[str], str]], version: str) -> str:
+    """As `assembly`, with a MEDIUM effort before each rewrite of the IR. `version` stands for those."""
+    backend = target_machine(module.machine, 0)
+
+    def build() -> bytes:
+        current = text
+        for rewrite in rewrites:
+            parsed = _parse(current, backend)
+            _optimise(parsed, backend, Effort.MEDIUM)
+            current = rewrite(str(parsed))
+        return str(backend.emit_assembly(_parse(current, backend))).encode()
+
+    text = str(module)
+    return cache.cached(
+        cache.machine_key(llvmlite.__version__, repr(module.machine), version, text), build
+    ).decode()
+
+
 @functools.cache
 def target_machine(machine: Machine, level: int = 2) -> Any:
     binding.initialize_all_targets()
@@ -82,9 +101,7 @@ def _generate(module: Module, effort: Effort, form: str) -> bytes:
 
     def build() -> bytes:
         backend = target_machine(module.machine, level)
-        parsed = binding.parse_assembly(text, binding.create_context())
-        parsed.data_layout = str(backend.target_data)
-        parsed.verify()
+        parsed = _parse(text, backend)
         _optimise(parsed, backend, effort)
         if form == "assembly":
             return str(backend.emit_assembly(parsed)).encode()
@@ -96,6 +113,13 @@ def _generate(module: Module, effort: Effort, form: str) -> bytes:
         cache.machine_key(form, llvmlite.__version__, repr(module.machine), effort.name, str(level), text),
         build,
     )
+
+
+def _parse(text: str, backend: Any) -> Any:
+    parsed = binding.parse_assembly(text, binding.create_context())
+    parsed.data_layout = str(backend.target_data)
+    parsed.verify()
+    return parsed
 
 
 def _optimise(parsed: Any, backend: Any, effort: Effort) -> None:

@@ -406,6 +406,14 @@ def call(name: str, returns: type[V], *arguments: Value, width: int = 1) -> V:
     return returns.emitted(call_text(name, returns.type_text(width), arguments), width)
 
 
+def inline_assembly(text: str, constraints: str, returns: type[V], *arguments: Value) -> V:
+    """An instruction that LLVM has no other name for. It depends on its arguments alone."""
+    listed = ", ".join(map(str, arguments))
+    return returns.emitted(
+        f'call {returns.element} asm "{text}", "{constraints}"({listed}) memory(none) willreturn'
+    )
+
+
 def call_void(name: str, *arguments: Value) -> None:
     emit(call_text(name, "void", arguments))
 

@@ -44,7 +44,7 @@ class Effects:
 
 
 def effects(instruction: Instruction, target: Target, wave_size: int) -> Effects:
-    wave = _NotingWave(target, wave_size)
+    wave = NotingWave(target, wave_size)
     with ir.discarded():
         execute(wave, instruction)
     return wave.effects
@@ -76,7 +76,7 @@ class _Notes:
         return [u32(0)] * -(-size // 4)
 
 
-class _NotingLanes(_Notes, Lanes):
+class NotingLanes(_Notes, Lanes):
     id, active = u32(0), Bool(True)
 
     def read(self, register: Operand, dword: int = 0, *, shift: u32 | None = None) -> u32:
@@ -102,7 +102,7 @@ class _NotingLanes(_Notes, Lanes):
         return data[0]
 
 
-class _NotingWave(_Notes, Wave):
+class NotingWave(_Notes, Wave):
     def __init__(self, target: Target, size: int) -> None:
         _Notes.__init__(self, Effects())
         Wave.__init__(self, target, size)
@@ -128,14 +128,14 @@ class _NotingWave(_Notes, Wave):
     def lanes(self, *, everyone: bool = False) -> Iterator[Lanes]:
         if not everyone:
             self.note_read(self.exec)
-        yield _NotingLanes(self.effects)
+        yield NotingLanes(self.effects)
 
     def read_lane(self, register: Operand, lane: u32, dword: int = 0) -> u32:
         return self.note_read(register, dword)
 
     def permute(self, register: Operand, source_lane: Callable[[Lanes], u32]) -> Operand:
         self.note_read(register)
-        source_lane(_NotingLanes(self.effects))
+        source_lane(NotingLanes(self.effects))
         return self.temporary(register.dwords)
 
     def matrix(

@@ -34,6 +34,8 @@ class Launch:
     """For each lane, if the compiler could not bound the kernel's stack."""
     hidden: Mapping[str, int] = field(default_factory=dict)
     """Values of further hidden arguments, by kind. Those not given are zero."""
+    cooperative: bool = False
+    """All its workgroups must run at once."""
 
     def __post_init__(self) -> None:
         self._check_shape()

@@ -63,6 +63,16 @@ class Access(NamedTuple):
     """It must see, or be seen by, other workgroups."""
 
 
+class Piece(NamedTuple):
+    """An access that moves an instruction's data from dword `first` on, for the lanes where it is valid."""
+
+    access: Access
+    first: int = 0
+
+    def part_of(self, dwords: Sequence[u32]) -> Sequence[u32]:
+        return dwords[self.first : self.first + max(self.access.size // 4, 1)]
+
+
 class Atomic(NamedTuple):
     update: Callable[..., Any]
     """The new value, from the old value and the data: unsigned scalars of the access's size."""
@@ -103,6 +113,18 @@ class Lanes(ABC):
 
     @abstractmethod
     def store(self, access: Access, dwords: Sequence[u32]) -> None: ...
+
+    def load_pieces(self, pieces: Sequence[Piece]) -> list[u32]:
+        """At most one piece is valid for each of a lane's dwords."""
+        dwords: dict[int, u32] = {}
+        for access, first in pieces:
+            for dword, value in enumerate(self.load(access), first):
+                dwords[dword] = dwords[dword] | value if dword in dwords else value
+        return [dwords[dword] for dword in range(len(dwords))]
+
+    def store_pieces(self, pieces: Sequence[Piece], dwords: Sequence[u32]) -> None:
+        for piece in pieces:
+            self.store(piece.access, piece.part_of(dwords))
 
     @abstractmethod
     def atomic(self, access: Access, operation: Atomic, *data: Int) -> Int:
@@ -276,6 +298,10 @@ class Wave(ABC):
     @abstractmethod
     def fence(self) -> None:
         """Order this wave's global accesses before and after, as other workgroups see them."""
+
+    def wait_for_stores(self) -> None:
+        """On RDNA, this is all that a release does."""
+        self.fence()
 
     @abstractmethod
     def pause(self) -> None:

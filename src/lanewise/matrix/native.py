@@ -43,12 +43,12 @@ def emit_multiply(
     if c_is_plain and not (rule or clamps_specials(op)):
         fast.emit_sums(op, registers, lambda: (_apart(Staged(op.c, c), d), Staged(op.d, d)))
         return
-    (sums,) = stage(op.c, c, lambda codes, _: [_addend(op, codes)])
+    (sums,) = stage(op.c, c, lambda codes, _: [addend_value(op, codes)])
     if rule:
         stepwise.emit_sums(op, rule, registers, sums)
     else:
         fast.emit_sums(op, registers, lambda: (sums, sums))
-    unstage(sums, op.d, d, lambda bits: _result(op, bits))
+    unstage(sums, op.d, d, lambda bits: result_code(op, bits))
 
 
 def _apart(c: Staged, d: Pointer) -> Staged:
@@ -61,13 +61,13 @@ def _apart(c: Staged, d: Pointer) -> Staged:
     return replace(c, start=start.value)
 
 
-def _addend(op: MatrixOp, codes: ir.Int) -> Any:
+def addend_value(op: MatrixOp, codes: ir.Int) -> Any:
     value = decode(codes.view(u32), F16) if op.c.format is F16 else value_of(codes, op.c.format)
     value = abs(value) if op.abs_c else value
     return -value if op.negate_c else value
 
 
-def _result(op: MatrixOp, bits: u32) -> ir.Value:
+def result_code(op: MatrixOp, bits: u32) -> ir.Value:
     if clamps_specials(op):
         return clamp_specials(bits.view(f32)).view(u32)
     if op.d.format.bits >= 32:

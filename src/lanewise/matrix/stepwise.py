@@ -3,10 +3,16 @@
 import math
 
 from lanewise import ir
+from lanewise.formats.rows import Format
 from lanewise.ir import Pointer, f32, i32, select, u32
 from lanewise.matrix.accumulation import Rule, Term
 from lanewise.matrix.op import MatrixOp
 from lanewise.matrix.staging import Staged, signed, stage, value_of
+
+
+def scale_term(codes: u32, format: Format) -> Term:
+    code = codes.view(i32) & 0xFF
+    return Term(select(code == 0xFF, f32(math.nan), 1), code - format.bias)
 
 
 def emit_sums(op: MatrixOp, rule: Rule, registers: dict[str, Pointer], sums: Staged) -> None:
@@ -22,12 +28,7 @@ def emit_sums(op: MatrixOp, rule: Rule, registers: dict[str, Pointer], sums: Sta
 
     def scales(name: str) -> list[Staged]:
         operand = op.operands[name]
-
-        def convert(codes: u32, _: int) -> Term:
-            code = codes.view(i32) & 0xFF
-            return Term(select(code == 0xFF, f32(math.nan), 1), code - operand.format.bias)
-
-        return stage(operand, registers[name], convert)
+        return stage(operand, registers[name], lambda codes, _: scale_term(codes, operand.format))
 
     inputs = {"a": factors("a", op.negate_a, op.a_lanes), "b": factors("b", op.negate_b, op.b_lanes)}
     inputs |= {name: scales(name) for name in ("a_scale", "b_scale") if op.scale_run}

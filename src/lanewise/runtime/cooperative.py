@@ -30,4 +30,5 @@ def run(image: Image, launch: Launch, arrays: Sequence[HostArray], any_host_memo
     info = np.frombuffer(_GRID_INFO.pack(0, 0, 1, 0, blocks * launch.threads_per_workgroup, blocks), np.uint8)
     memory = Owned(image.engine, info.nbytes, "the grid's barrier")
     image.engine.copy(memory.address, address_of(info), info.nbytes)
-    image.run(dataclasses.replace(launch, hidden={_ARGUMENT: memory.address}), arrays, any_host_memory)
+    launch = dataclasses.replace(launch, hidden={_ARGUMENT: memory.address}, cooperative=True)
+    image.run(launch, arrays, any_host_memory)

@@ -67,12 +67,16 @@ class Function:
         grid, block = self._sizes("grid", shape[0]), self._sizes("block", shape[1])
         lds_bytes = self._whole("dynamic LDS size", shape[2]) if len(shape) == 3 else 0
 
+        checked: Launch | None = None
+
         def launch(*arguments: object, **named: object) -> None:
+            nonlocal checked
             if named:
                 raise self._error(f"it takes its arguments in order, not by name as in {min(named)}=")
             packed = self._packer.pack(arguments)
-            described = Launch(self._kernel, self._image.base, grid, block, bytes(packed.data), lds_bytes)
-            self._image.run(described, packed.arrays, packed.may_hold_addresses)
+            data = bytes(packed.data)
+            checked = checked or Launch(self._kernel, self._image.base, grid, block, data, lds_bytes)
+            self._image.run(checked.with_arguments(data), packed.arrays, packed.may_hold_addresses)
 
         return launch
 

@@ -3,24 +3,12 @@
 import numpy as np
 import pytest
 from support import matrix_rules
-from support.matrix_registers import found, given, span
-from support.wave import WaveRunner
+from support.matrix_registers import FIRST, assembly, found, given
 
 from lanewise import matrix
-from lanewise.engines.cpu import CpuEngine
 from lanewise.errors import UnsupportedError
 from lanewise.isa.meanings.matrix import UNSETTLED
 from lanewise.targets import TARGETS
-
-FIRST = {"a": 0, "b": 32, "c": 64, "d": 96, "a_scale": 128, "b_scale": 130, "index": 132}
-
-
-def assembly(op, text="", **replaced):
-    roles = ["d", "a", "b", "index"] if op.index else ["d", "a", "b", "c", "a_scale", "b_scale"]
-    operands = [
-        replaced.get(role) or span(FIRST[role], op.operands[role]) for role in roles if role in op.operands
-    ]
-    return f"{op.name} {', '.join(operands)} {text}"
 
 
 def problem(op, seed=0):
@@ -74,13 +62,13 @@ def batches():
 
 
 @pytest.fixture
-def cpu():
-    return WaveRunner(CpuEngine())
+def runner(new_runner):
+    return new_runner()
 
 
 @pytest.mark.parametrize("ops", list(batches()))
-def test_each_row_multiplies(cpu, ops):
-    check(cpu, [(op, "") for op in ops])
+def test_each_row_multiplies(runner, ops):
+    check(runner, [(op, "") for op in ops])
 
 
 VARIANTS = {
@@ -113,8 +101,10 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("target", VARIANTS)
-def test_modifiers_reach_the_catalogue(cpu, target):
-    check(cpu, [(matrix.instruction(name, target, **asked), text) for name, text, asked in VARIANTS[target]])
+def test_modifiers_reach_the_catalogue(runner, target):
+    check(
+        runner, [(matrix.instruction(name, target, **asked), text) for name, text, asked in VARIANTS[target]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -131,12 +121,12 @@ def test_modifiers_reach_the_catalogue(cpu, target):
         ("v_wmma_scale_f32_16x16x128_f8f6f4", "gfx1250", "s0", 8),
     ],
 )
-def test_a_scale_that_is_the_same_for_all_lanes(cpu, name, target, line, factor):
+def test_a_scale_that_is_the_same_for_all_lanes(runner, name, target, line, factor):
     op = matrix.instruction(name, target)
     ones = {role: np.ones(op.operands[role].shape) for role in ("a", "b", "b_scale")}
     registers = {k: v for role in ones for k, v in given(FIRST[role], op.operands[role], ones[role]).items()}
     snippet = f"{line} // {assembly(op)}" if line.startswith(".") else assembly(op, a_scale=line, c="0")
-    after = cpu.run(snippet, target=target, s0=0x8282_8282, **registers)
+    after = runner.run(snippet, target=target, s0=0x8282_8282, **registers)
     assert (found(after, FIRST["d"], op.d) == 128 * factor).all()
 
 
@@ -148,13 +138,13 @@ def test_a_scale_that_is_the_same_for_all_lanes(cpu, name, target, line, factor)
         ("v_wmma_f32_16x16x16_f16", "gfx1201"),
     ],
 )
-def test_exact_mode_follows_the_chips_rule(name, target):
+def test_exact_mode_follows_the_chips_rule(new_runner, name, target):
     op, random = matrix.instruction(name, target), np.random.default_rng(2)
     a, b = (random.standard_normal((2, 16, 16)) * 4.0 ** random.integers(-3, 4, (2, 16, 16))).astype(
         np.float16
     )
     registers = given(FIRST["a"], op.a, a) | given(FIRST["b"], op.b, b)
-    after = WaveRunner(CpuEngine(exact=True)).run(assembly(op, c="0"), target=target, **registers)
+    after = new_runner(exact=True).run(assembly(op, c="0"), target=target, **registers)
     expected = [
         [matrix_rules.accumulate(target, ("f16", "f16", "f32"), row, column, 0) for column in b.T.tolist()]
         for row in a.tolist()
@@ -162,6 +152,6 @@ def test_exact_mode_follows_the_chips_rule(name, target):
     assert found(after, FIRST["d"], op.d).view(np.uint32).tolist() == expected
 
 
-def test_exact_mode_is_refused_where_the_rule_is_unknown():
+def test_exact_mode_is_refused_where_the_rule_is_unknown(new_runner):
     with pytest.raises(UnsupportedError, match="gfx1250"):
-        WaveRunner(CpuEngine(exact=True)).run("s_nop 0", target="gfx1250")
+        new_runner(exact=True).run("s_nop 0", target="gfx1250")

@@ -82,7 +82,7 @@ class Transfer:
                 tensor[far : far + size] = lds[near : near + size]
         return memory
 
-    def run(self, loads):
+    def run(self, runner, loads):
         groups = "s[0:3], s[4:11]" + ", s[12:15], s[16:19]" * (len(self.tile) > 2 or bool(self.indices))
         snippet = f"""{FILL}
             s_add_nc_u64 s[2:3], s[2:3], s[88:89]
@@ -92,7 +92,7 @@ class Transfer:
             s_wait_tensorcnt 0
             {DUMP}"""
         options = {"target": "gfx1250", "memory": MEMORY, "directives": segments(LDS_BYTES)}
-        return WaveRunner(CpuEngine()).run(snippet, **options, **named("s", 0, self.dwords())).memory
+        return runner.run(snippet, **options, **named("s", 0, self.dwords())).memory
 
 
 def random_transfer(seed):
@@ -119,30 +119,31 @@ def random_transfer(seed):
 
 
 @pytest.mark.parametrize("loads", [True, False], ids=["load", "store"])
-def test_random_tiles(loads):
+def test_random_tiles(new_runner, loads):
+    runner = new_runner()
     for transfer in map(random_transfer, range(100)):
-        np.testing.assert_array_equal(transfer.run(loads), transfer.expected(loads), str(transfer))
+        np.testing.assert_array_equal(transfer.run(runner, loads), transfer.expected(loads), str(transfer))
 
 
 @pytest.mark.parametrize("transfer", [Transfer(count=0, flags=1 << 19), Transfer(tile=(0, 2))])
-def test_an_empty_transfer_moves_nothing(transfer):
-    np.testing.assert_array_equal(transfer.run(True), Transfer(tile=(0, 0)).expected(True))
+def test_an_empty_transfer_moves_nothing(new_runner, transfer):
+    np.testing.assert_array_equal(transfer.run(new_runner(), True), Transfer(tile=(0, 0)).expected(True))
 
 
 @pytest.mark.parametrize("loads", [True, False], ids=["load", "store"])
-def test_a_tile_with_no_third_axis_ignores_the_last_two_groups(loads):
+def test_a_tile_with_no_third_axis_ignores_the_last_two_groups(new_runner, loads):
     flat = Transfer(tile=(16, 3), tensor=(16, 8), strides=(40,))
     littered = Transfer((16, 3, 0, 31, 2), (16, 8, 0, 99, 9), (40, 7, 1 << 40, 1 << 41), index_bits=32)
-    np.testing.assert_array_equal(littered.run(loads), flat.expected(loads))
+    np.testing.assert_array_equal(littered.run(new_runner(), loads), flat.expected(loads))
 
 
-def test_a_transfer_can_arrive_at_a_barrier_in_lds():
+def test_a_transfer_can_arrive_at_a_barrier_in_lds(new_runner):
     transfer = Transfer(flags=1 << 18, barrier=128)
     expected = transfer.expected(True)
     state = expected[LDS_BYTES + 128 :].view(np.uint32)
     assert 0 < state[0] % 2**29 < 2**28
     state[0] -= 1
-    np.testing.assert_array_equal(transfer.run(True), expected)
+    np.testing.assert_array_equal(transfer.run(new_runner(), True), expected)
 
 
 @pytest.mark.parametrize(
@@ -157,11 +158,11 @@ def test_a_transfer_can_arrive_at_a_barrier_in_lds():
     ],
     ids=["iterating", "count", "gap", "later gap", "indices", "huge"],
 )
-def test_what_is_not_implemented_stops_the_kernel(transfer):
+def test_what_is_not_implemented_stops_the_kernel(new_runner, transfer):
     with pytest.raises(KernelError, match=r"(?s)not implemented.*tensor_load_to_lds"):
-        transfer.run(True)
+        transfer.run(new_runner(), True)
 
 
 def test_a_tensor_beyond_its_allocation_is_an_illegal_address():
     with pytest.raises(IllegalAddressError, match="Store of 16 bytes"):
-        Transfer(strides=(1 << 40,)).run(False)
+        Transfer(strides=(1 << 40,)).run(WaveRunner(CpuEngine()), False)

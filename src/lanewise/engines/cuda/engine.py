@@ -2,29 +2,29 @@
 
 import contextlib
 import ctypes
-import itertools
+import math
 import time
 import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from lanewise.engines.allocations import Allocation, AllocationTable, Memory
-from lanewise.engines.cuda.ptx import ENTRY, translate
+from lanewise.engines.cuda import barriers
+from lanewise.engines.cuda.context import Shape
+from lanewise.engines.cuda.function import Function
+from lanewise.engines.cuda.geometry import Geometry
+from lanewise.engines.cuda.mailbox import Mailbox
 from lanewise.engines.cuda.staging import Staging, refuse_host_pointers
-from lanewise.engines.cuda.wave import Shape, Status
 from lanewise.engines.faults import fault_error
 from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
 from lanewise.errors import KernelError, OutOfMemoryError, UnsupportedError
-from lanewise.host.cuda import assemble_ptx, gpu
-from lanewise.isa.instruction import Unit
+from lanewise.host.cuda import gpu
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
+from lanewise.matrix.rules import require_exact
 
-_CUDA_GRID_LIMITS = (2**31 - 1, 65535, 65535)
-_PARAMETER_TYPES = (ctypes.c_uint64,) * 4 + (ctypes.c_uint32,) * 4
-# A launch's buffer holds its status, its dispatch packet and its arguments, then any staged arrays.
-_DISPATCH_OFFSET, _KERNARG_OFFSET = 128, 256
+_PARAMETER_TYPES = (ctypes.c_uint64,) * 2 + (ctypes.c_uint32,) * 4
 # Room after an allocation for the short overreads that the chip allows.
 _SLACK_BYTES = 256
 
@@ -37,7 +37,9 @@ class CudaEngine:
     def __init__(self, exact: bool = False, timeout: float | None = None) -> None:
         self.allocations = _allocations
         self._gpu, self._exact, self.limits = gpu(), exact, Limits(timeout)
-        self._functions: weakref.WeakKeyDictionary[Kernel, dict[Shape, Any]] = weakref.WeakKeyDictionary()
+        self._shared_limit = self._gpu.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self._functions = weakref.WeakKeyDictionary[Kernel, dict[Shape, Function]]()
+        self._geometries = weakref.WeakKeyDictionary[Kernel, Geometry]()
 
     def describe(self) -> str:
         return self._gpu.name
@@ -83,73 +85,83 @@ class CudaEngine:
         )
         self._gpu.wait(stream)
 
+    def resident_workgroups(self, launch: Launch) -> int:
+        self._gpu.stream()
+        function, geometry = self._prepare(launch)
+        return function.resident_blocks(geometry.lds_bytes) * self._gpu.attribute("MULTIPROCESSOR_COUNT")
+
     def run(self, launch: Launch, arrays: Sequence[HostArray] = (), *, any_host_memory: bool = False) -> None:
-        call, stream = self._gpu.call, self._gpu.stream()
-        function = self._function(launch)
-        refuse_host_pointers(self._gpu, launch, arrays)
-        staging, arguments = Staging(arrays), bytearray(launch.kernarg_segment())
-        staged_offset = _KERNARG_OFFSET + len(arguments) + -len(arguments) % 256
-        buffer = int(call("cuMemAllocAsync", staged_offset + staging.size + _SLACK_BYTES, stream))
-        try:
-            staging.upload(self._gpu, stream, buffer + staged_offset, arguments)
-            packet = launch.dispatch_packet(buffer + _KERNARG_OFFSET)
-            header = (bytes(_DISPATCH_OFFSET) + packet).ljust(_KERNARG_OFFSET, b"\0") + arguments
-            call("cuMemcpyHtoDAsync", buffer, header, len(header), stream)
-            self._start(launch, function, buffer, stream)
-            self._wait(launch, buffer, stream)
-
-            status = Status.make()
-            call("cuMemcpyAsync", status.ctypes.data, buffer, status.nbytes, stream)
-            staging.download(self._gpu, stream, buffer + staged_offset)
-            self._gpu.wait(stream)
-        finally:
-            self._gpu.driver.cuMemFreeAsync(buffer, stream)
-        if status["stop"]:
-            raise fault_error(launch, status["fault"][0], self.allocations)
-
-    def _function(self, launch: Launch) -> Any:
-        kernel, call = launch.kernel, self._gpu.call
-        limit = self._gpu.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
-        if launch.lds_bytes > limit:
-            raise UnsupportedError(
-                f"{kernel.plain_name} needs {launch.lds_bytes} bytes of LDS, "
-                f"and the {self._gpu.name} has {limit}."
+        stream, (function, geometry) = self._gpu.stream(), self._prepare(launch)
+        refuse_host_pointers(self._gpu, launch, arrays, self.allocations)
+        arguments = geometry.kernarg_segment(launch.arguments)
+        if not (arrays or geometry.signal_bytes):
+            self._execute(launch, function, geometry, arguments, 0, stream)
+            return
+        staging = Staging(arrays)
+        with contextlib.ExitStack() as borrowed:
+            staged, signals = (
+                self._borrow(borrowed, size, stream) for size in (staging.size, geometry.signal_bytes)
             )
-        shape = Shape.of(launch)
-        functions = self._functions.setdefault(kernel, {})
-        if shape not in functions:
-            if self._exact and any(instruction.unit is Unit.MATRIX for instruction in kernel.instructions):
+            staging.upload(self._gpu, stream, staged, arguments)
+            try:
+                self._execute(launch, function, geometry, arguments, signals, stream)
+            finally:
+                staging.download(self._gpu, stream, staged)
+                self._gpu.wait(stream)
+
+    def _borrow(self, borrowed: contextlib.ExitStack, size: int, stream: Any) -> int:
+        if not size:
+            return 0
+        address = int(self._gpu.call("cuMemAllocAsync", size + _SLACK_BYTES, stream))
+        borrowed.callback(self._gpu.driver.cuMemFreeAsync, address, stream)
+        return address
+
+    def _prepare(self, launch: Launch) -> tuple[Function, Geometry]:
+        kernel = launch.kernel
+        geometry = self._geometries.get(kernel)
+        if geometry is None or geometry.key != Geometry.key_of(launch):
+            is_near = launch.lds_bytes > self._shared_limit - barriers.STATE_BYTES
+            if is_near and launch.lds_bytes > (room := self._shared_limit - barriers.state_bytes(kernel)):
                 raise UnsupportedError(
-                    "The cuda engine does not implement exact matrix sums. The cpu engine does."
+                    f"{kernel.plain_name} needs {launch.lds_bytes} bytes of LDS, and the {self._gpu.name} "
+                    f"has room for {room}. Use --engine cpu."
                 )
-            module = call("cuModuleLoadData", assemble_ptx(translate(kernel, shape), self._gpu.architecture))
-            weakref.finalize(kernel, self._gpu.driver.cuModuleUnload, module).atexit = False
-            function = call("cuModuleGetFunction", module, ENTRY.encode())
-            attribute = self._gpu.driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            call("cuFuncSetAttribute", function, attribute, limit)
-            functions[shape] = function  # Last, since another thread may launch it at once.
-        return functions[shape]
+            geometry = self._geometries[kernel] = Geometry(launch, self._exact, self._shared_limit)
+        shape, functions = geometry.shape(launch.arguments), self._functions.setdefault(kernel, {})
+        if shape not in functions:
+            if self._exact:
+                require_exact(kernel.target)
+            functions[shape] = Function(self._gpu, kernel, shape)
+        return functions[shape], geometry
 
-    def _start(self, launch: Launch, function: Any, buffer: int, stream: Any) -> None:
-        """The chip allows larger grids than CUDA does, so one may go in several parts."""
-        block = Shape.of(launch).threads(launch.kernel.wave_size), 1, 1
-        common = (
-            buffer,
-            buffer + _DISPATCH_OFFSET,
-            buffer + _KERNARG_OFFSET,
-            launch.image_base,
-            launch.lds_bytes,
-        )
-        axes = [
-            [(first, min(limit, size - first)) for first in range(0, size, limit)]
-            for size, limit in zip(launch.grid, _CUDA_GRID_LIMITS, strict=True)
-        ]
-        for part in itertools.product(*axes):
+    def _execute(
+        self,
+        launch: Launch,
+        function: Function,
+        geometry: Geometry,
+        arguments: bytearray,
+        signals: int,
+        stream: Any,
+    ) -> None:
+        call, mailbox = self._gpu.call, Mailbox.borrow(self._gpu, len(arguments))
+        mailbox.post(launch, arguments, signals, stream)
+        block = function.threads, 1, 1, geometry.lds_bytes + function.own_shared_bytes
+        for part in geometry.parts():
             firsts, grid = zip(*part, strict=True)
-            parameters = (*common, *firsts), _PARAMETER_TYPES
-            self._gpu.call("cuLaunchKernel", function, *grid, *block, launch.lds_bytes, stream, parameters, 0)
+            if signals:
+                call("cuMemsetD32Async", signals, 0, math.prod(grid), stream)
+            parameters = (mailbox.address, launch.image_base, geometry.lds_bytes, *firsts), _PARAMETER_TYPES
+            if launch.cooperative:
+                call("cuLaunchCooperativeKernel", function.handle, *grid, *block, stream, parameters)
+            else:
+                call("cuLaunchKernel", function.handle, *grid, *block, stream, parameters, 0)
+        self._wait(launch, mailbox, stream)
+        error = fault_error(launch, mailbox.fault, self.allocations) if mailbox.fault["kind"] else None
+        mailbox.give_back()
+        if error:
+            raise error
 
-    def _wait(self, launch: Launch, buffer: int, stream: Any) -> None:
+    def _wait(self, launch: Launch, mailbox: Mailbox, stream: Any) -> None:
         began = time.monotonic()
 
         def check_time() -> None:
@@ -158,9 +170,6 @@ class CudaEngine:
         try:
             self._gpu.wait(stream, check_time)
         except (KeyboardInterrupt, KernelError):
-            # A copy, unlike a memset, needs none of the multiprocessors that the kernel may be filling.
-            other = self._gpu.new_stream()
-            self._gpu.call("cuMemcpyHtoDAsync", buffer + Status.stop.offset, b"\1", 1, other)
-            self._gpu.wait(stream)
-            self._gpu.call("cuStreamDestroy", other)
+            mailbox.stop(stream)
+            mailbox.give_back()
             raise

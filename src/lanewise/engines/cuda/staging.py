@@ -5,6 +5,7 @@ import mmap
 from collections.abc import Sequence
 from typing import Any
 
+from lanewise.engines.allocations import AllocationTable
 from lanewise.engines.protocol import HostArray
 from lanewise.errors import IllegalAddressError
 from lanewise.host.cuda import Gpu
@@ -42,13 +43,13 @@ class Staging:
                 gpu.call("cuMemcpyAsync", array.address, base + offset, array.size, stream)
 
 
-def refuse_host_pointers(gpu: Gpu, launch: Launch, arrays: Sequence[HostArray]) -> None:
+def refuse_host_pointers(gpu: Gpu, launch: Launch, arrays: Sequence[HostArray], own: AllocationTable) -> None:
     """Catch this common mistake before the GPU does, since a fault there ends the CUDA context."""
     staged = {array.argument_offset for array in arrays}
     for number, argument in enumerate(launch.kernel.arguments):
         if argument.is_pointer and argument.offset not in staged:
             address = int.from_bytes(launch.arguments[argument.offset : argument.offset + 8], "little")
-            if not _known_to_cuda(gpu, address) and _is_mapped(address):
+            if not own.find(address) and not _known_to_cuda(gpu, address) and _is_mapped(address):
                 raise IllegalAddressError(
                     f"Argument {argument.name or number} of {launch.kernel.plain_name} points to host memory "
                     f"({address:#x}), which the cuda engine cannot reach. Pass an array or device memory."

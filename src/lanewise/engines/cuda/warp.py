@@ -1,20 +1,69 @@
 """A warp's threads, and which lanes of the wave each of them holds."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lanewise import ir
-from lanewise.host.ptx import THREAD_BITS, WHOLE_WARP, ballot, shuffle
-from lanewise.ir import Bool, select, u32, u64
+from lanewise.ir import Bool, Value, select, u32, u64
+from lanewise.ir.values import call_text
+
+WARP_SIZE = 32
+THREAD_BITS = 5
+_WHOLE_WARP = u32(0xFFFF_FFFF)
+
+Index = TypeVar("Index", int, u32)
+V = TypeVar("V", bound=Value)
 
 
-def gather_bits(number: u32, places: Sequence[int | None]) -> u32:
+def special_register(name: str) -> u32:
+    return ir.call(f"llvm.nvvm.read.ptx.sreg.{name}", u32)
+
+
+def _collective(name: str, returns: type[V], *arguments: Value) -> V:
+    """All threads always take part together, so one whose result is unused may be dropped."""
+    return returns.emitted(
+        call_text(f"llvm.nvvm.{name}", returns.element, arguments) + " memory(none) willreturn"
+    )
+
+
+def shuffle(value: u32, thread: u32) -> u32:
+    return _collective("shfl.sync.idx.i32", u32, _WHOLE_WARP, value, thread, u32(WARP_SIZE - 1))
+
+
+def exchange(value: u32, thread_bit: int) -> u32:
+    """The value of the thread that differs from this one in that bit."""
+    return _collective(
+        "shfl.sync.bfly.i32", u32, _WHOLE_WARP, value, u32(1 << thread_bit), u32(WARP_SIZE - 1)
+    )
+
+
+def ballot(condition: Bool) -> u32:
+    return _collective("vote.ballot.sync", u32, _WHOLE_WARP, condition)
+
+
+def anywhere(condition: Bool) -> Bool:
+    return _collective("vote.any.sync", Bool, _WHOLE_WARP, condition)
+
+
+def synchronise() -> None:
+    """Order the memory accesses of the warp's threads, which otherwise need not run in step."""
+    ir.call_void("llvm.nvvm.bar.warp.sync", _WHOLE_WARP)
+
+
+def fence(scope: str) -> None:
+    """`scope` is cta or sys. A fence covers one thread, and the barriers extend it to the warp."""
+    synchronise()
+    ir.call_void(f"llvm.nvvm.membar.{scope}")
+    synchronise()
+
+
+def gather_bits(number: Index, places: Sequence[int | None]) -> Index:
     """A number whose bit i is bit `places[i]` of `number`, or 0 for None."""
     by_distance: dict[int, int] = {}
     for bit, place in enumerate(places):
         if place is not None:
             by_distance[place - bit] = by_distance.get(place - bit, 0) | 1 << bit
-    result = u32(0)
+    result = type(number)(0)
     for distance, mask in by_distance.items():
         result |= (number >> distance if distance >= 0 else number << -distance) & mask
     return result
@@ -36,7 +85,9 @@ class LaneMap(NamedTuple):
 
     def lane(self, thread: u32, slot: int) -> u32:
         places = [self.lane_bits.index(bit) for bit in range(len(self.lane_bits))]
-        return gather_bits(thread | slot << THREAD_BITS, places)
+        return gather_bits(thread, [place if place < THREAD_BITS else None for place in places]) | (
+            slot << self.lane_bits[-1]
+        )
 
     def fetch(self, values: Sequence[u32], lane: u32) -> u32:
         """One lane's value, given each thread's value in each slot."""
@@ -56,5 +107,5 @@ class LaneMap(NamedTuple):
                 own = u32(0)
                 for lane, bit in zip(lanes, bits, strict=True):
                     own |= select(bit & (lane >> 5 == half), u32(1) << lane, 0)
-                halves.append(ir.call("llvm.nvvm.redux.sync.or", u32, own, WHOLE_WARP))
+                halves.append(_collective("redux.sync.or", u32, own, _WHOLE_WARP))
         return halves[0].to(u64) | halves[1].to(u64) << 32 if len(halves) > 1 else halves[0].to(u64)

@@ -146,6 +146,8 @@ def _rounded(value: Float, format: Format, mode: Mode, rounding: Rounding, flush
 
 
 def _settled(bits: Int, value: Float, format: Format) -> Int:
+    if format.bits >= 32:
+        return bits.view(f32 if format is F32 else f64).settled().view(type(bits))
     return select(value.is_nan(), _exponent_mask(format) | 1 << format.mantissa - 1, bits)
 
 

@@ -91,8 +91,11 @@ def send_message(wave: Wave, instruction: Instruction) -> None:
         raise UnsupportedError("Of s_sendmsg's messages, only MSG_DEALLOC_VGPRS is implemented.")
 
 
-# On RDNA, waiting for stores is all that a release does.
 @meaning("s_waitcnt_vscnt", "s_wait_storecnt", "s_wait_storecnt_dscnt", "s_wait_idle")
+def wait_for_stores(wave: Wave, instruction: Instruction) -> None:
+    wave.wait_for_stores()
+
+
 @meaning("buffer_wbl2", "s_dcache_wb", "s_dcache_wb_vol")
 def release(wave: Wave, instruction: Instruction) -> None:
     wave.fence()

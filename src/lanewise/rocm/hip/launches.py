@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Sequence
 from typing import Any
 
+from lanewise.engines.protocol import Engine
 from lanewise.errors import LaunchError, StatusError, UnsupportedError, UsageError
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
@@ -93,20 +94,22 @@ def _submit(
         data = bytes(packed.data)
     launch = function.describe(grid, block, data, lds_bytes, device.stack_bytes)
     if is_cooperative:
-        _check_cooperative(launch)
+        _check_cooperative(launch, image.engine)
         stream.submit(lambda: cooperative.run(image, launch, packed.arrays, packed.may_hold_addresses))
     else:
         stream.submit(lambda: image.run(launch, packed.arrays, packed.may_hold_addresses))
 
 
-def _check_cooperative(launch: Launch) -> None:
-    if not system().shares_host_memory:
-        raise UnsupportedError("The cuda engine does not support cooperative launches. The cpu engine does.")
-    if launch.workgroup_count > (resident := cooperative.resident_blocks(launch)):
-        raise StatusError(
-            C.hipErrorCooperativeLaunchTooLarge,
-            f"The grid has {launch.workgroup_count} blocks, and {launch.kernel.target} holds {resident}.",
-        )
+def _check_cooperative(launch: Launch, engine: Engine) -> None:
+    for holder, resident in (
+        (launch.kernel.target, lambda: cooperative.resident_blocks(launch)),
+        (engine.describe(), lambda: engine.resident_workgroups(launch)),
+    ):
+        if (most := resident()) is not None and launch.workgroup_count > most:
+            raise StatusError(
+                C.hipErrorCooperativeLaunchTooLarge,
+                f"The grid has {launch.workgroup_count} blocks, and {holder} holds {most}.",
+            )
 
 
 @c_api(

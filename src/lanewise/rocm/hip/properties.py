@@ -22,12 +22,12 @@ _NOMINAL = {
 _SUPPORTED = (
     *("deviceOverlap", "canMapHostMemory", "concurrentKernels", "asyncEngineCount", "unifiedAddressing"),
     *("globalL1CacheSupported", "localL1CacheSupported", "managedMemory", "memoryPoolsSupported"),
-    *("hostRegisterSupported", "streamPrioritiesSupported"),
+    *("hostRegisterSupported", "streamPrioritiesSupported", "cooperativeLaunch"),
 )
 _SUPPORTED_WITH_HOST_MEMORY = (
     *("pageableMemoryAccess", "pageableMemoryAccessUsesHostPageTables", "concurrentManagedAccess"),
     *("directManagedMemAccessFromHost", "hostNativeAtomicSupported", "canUseHostPointerForRegisteredMem"),
-    *("cooperativeLaunch", "isLargeBar"),
+    "isLargeBar",
 )
 _ABSENT_FROM_ARCH = ("hasSurfaceFuncs", "hasDynamicParallelism")
 # The attributes whose property has another name. Letter case aside, the rest have their own.

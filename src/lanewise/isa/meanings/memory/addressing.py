@@ -4,13 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
 
 from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, Int, i32, u32, u64
 from lanewise.isa.forms.operands import Source
 from lanewise.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE, Instruction
-from lanewise.isa.wave import M0, Access, Atomic, Lanes, Space, Wave
+from lanewise.isa.wave import M0, Access, Atomic, Lanes, Piece, Space, Wave
 
 CACHE_MODIFIERS = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope", "nv")
 _DEVICE_SCOPE = 2
@@ -26,13 +25,6 @@ def is_coherent(instruction: Instruction) -> bool:
 
 def signed_offset(wave: Wave, instruction: Instruction) -> u64:
     return wave.read(instruction.operands["offset"]).view(i32).to(u64)
-
-
-class Piece(NamedTuple):
-    """An access that moves an instruction's data from dword `first` on, for the lanes where it is valid."""
-
-    access: Access
-    first: int = 0
 
 
 class Addressing(ABC):
@@ -54,17 +46,12 @@ class Addressing(ABC):
         return [piece.access for piece in self.pieces(lanes, size, 0)]
 
     def load(self, lanes: Lanes, size: int, skip: int = 0, valid: Bool | None = None) -> list[u32]:
-        dwords: dict[int, u32] = {}
-        for access, first in self._restricted(lanes, size, skip, valid):
-            for dword, value in enumerate(lanes.load(access), first):
-                dwords[dword] = dwords[dword] | value if dword in dwords else value
-        return [dwords[dword] for dword in range(len(dwords))]
+        return lanes.load_pieces(list(self._restricted(lanes, size, skip, valid)))
 
     def store(
         self, lanes: Lanes, size: int, dwords: Sequence[u32], skip: int = 0, valid: Bool | None = None
     ) -> None:
-        for access, first in self._restricted(lanes, size, skip, valid):
-            lanes.store(access, dwords[first : first + max(access.size // 4, 1)])
+        lanes.store_pieces(list(self._restricted(lanes, size, skip, valid)), dwords)
 
     def atomic(self, lanes: Lanes, operation: Callable[[Space], Atomic], data: Sequence[Int]) -> Int:
         accesses = self.whole(lanes, data[0].bits // 8)

@@ -2,8 +2,8 @@
 
 from lanewise.ir import Bool, i64, select, u32, u64
 from lanewise.isa.instruction import Instruction, Operand
-from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, Addressing, Piece, signed_offset
-from lanewise.isa.wave import Access, Lanes, Space, Wave
+from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, Addressing, signed_offset
+from lanewise.isa.wave import Access, Lanes, Piece, Space, Wave
 
 _SWIZZLE_AND_TYPE = 0b1101 << 28
 

@@ -21,17 +21,19 @@ class Arrangement(NamedTuple):
 
 
 def shuffle_count(source: Arrangement, target: Arrangement) -> int:
-    arrangement, count = source, 0
+    arrangement, count, registers = source, 0, 1 << len(target.register)
     for thread_bit, register_bit in _swaps(source, target):
-        count += 0 if arrangement.thread[thread_bit][0] == COPY else 1 << len(arrangement.register) - 1
+        count += 0 if arrangement.thread[thread_bit][0] == COPY else registers // 2
         arrangement = _swapped(arrangement, thread_bit, register_bit)
-    return count + (arrangement.thread != target.thread) * (1 << len(arrangement.register))
+    return count + (arrangement.thread != target.thread) * registers
 
 
 def rearrange(values: Sequence[u32], source: Arrangement, target: Arrangement, thread: u32) -> list[u32]:
     """`target` has every label of `source` but the copies."""
     moved, arrangement = list(values), source
-    for thread_bit, register_bit in _swaps(source, target):
+    # Copies go first, so that what they leave unused is not shuffled.
+    swaps = sorted(_swaps(source, target), key=lambda swap: source.thread[swap[0]][0] != COPY)
+    for thread_bit, register_bit in swaps:
         is_copy, upper = arrangement.thread[thread_bit][0] == COPY, thread.bit(thread_bit)
         for low in range(len(moved)):
             high = low | 1 << register_bit
