@@ -425,7 +425,7 @@ CASE(occupancy_follows_waves_and_lds) {
   CHECK(threads == 1024 && blocks == 2 * 304);
 }
 
-CASE(a_cooperative_grid_is_resident_at_once_on_cpu) {
+CASE(a_cooperative_grid_is_resident_at_once) {
   int* arrived = pinned<int>(1);
   void* arguments[] = {&arrived};
   OK(hipLaunchCooperativeKernel(all_arrive, 40, 64, arguments));
