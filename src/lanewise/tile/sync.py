@@ -32,7 +32,14 @@ def fence(scope: str = "device", order: str = "acq_rel") -> None:
 def barrier() -> None:
     """Wait for the whole workgroup. What it stored before is visible after, as with `__syncthreads`."""
     fence("workgroup", "release")
+    # Past 256 VGPRs, LLVM 22 hoists an s_set_vgpr_msb that follows a barrier one instruction too far,
+    # which then uses the wrong registers. It does not if something else directly follows the barrier.
+    has_banks = trace.target().addressable_vgprs > 256
+    if has_banks:
+        sched_barrier()
     effect("s.barrier")
+    if has_banks:
+        sched_barrier()
     fence("workgroup", "acquire")
 
 
