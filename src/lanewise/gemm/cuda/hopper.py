@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from lanewise.formats.rows import BF16, E4M3, E5M2, F16, F32, I8, XF32
 from lanewise.gemm.cuda import layers
 from lanewise.gemm.cuda.carriers import CARRIERS, common_carrier
-from lanewise.gemm.cuda.kernel import LAUNCH_MICROSECONDS, waves
+from lanewise.gemm.cuda.kernel import LAUNCH_MICROSECONDS, reading_microseconds, waves
 from lanewise.gemm.cuda.layers import ROW_BYTES, TILE_ROWS, Layered, Method
 from lanewise.gemm.cuda.product import ALIGNMENT_BITS, Product
 from lanewise.gemm.cuda.rewriting import rewriting_microseconds, rewritten
@@ -45,10 +45,14 @@ class Hopper:
         rows, columns = TILE_ROWS * self.cluster, TILE_ROWS * self.halves
         # The tensor cores' time, and that of the loads from L2 which they do not hide.
         stage = 0.29 * self.halves + 0.04 * (1 + self.halves / self.cluster)
+        if min(product.m, product.n) < TILE_ROWS:  # A box that hangs over an edge loads slowly.
+            stage *= 1.3
         tile = self.halves + stage * product.part_depth / layers.stage_depth(operands[0].carrier)
         rewriting = sum(rewriting_microseconds(product, x.side, x.carrier, card) for x in operands)
         count = waves(product, rows, columns, card.multiprocessors // self.cluster)
-        return LAUNCH_MICROSECONDS + rewriting + tile * count
+        return rewriting + max(
+            LAUNCH_MICROSECONDS + tile * count, reading_microseconds(product, operands[0].carrier, card)
+        )
 
     def add_steps(self, recipe: Recipe, product: Product) -> Product:
         product = product.along_d()

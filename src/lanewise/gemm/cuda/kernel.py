@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from lanewise.formats.rows import Format
 from lanewise.gemm.cuda.product import Product, divide_up
 from lanewise.gemm.cuda.steps import Card, Recipe
 
@@ -23,6 +24,11 @@ class Kernel(Protocol):
 
 def streaming_microseconds(byte_count: float, card: Card) -> float:
     return LAUNCH_MICROSECONDS + byte_count / (BYTES_PER_MICROSECOND * card.multiprocessors)
+
+
+def reading_microseconds(product: Product, carrier: Format, card: Card) -> float:
+    rows = sum(side.rows * (1 if side.shared else product.batch) for side in (product.a, product.b))
+    return streaming_microseconds(rows * product.k * carrier.bits / 8, card)
 
 
 def waves(product: Product, rows: int, columns: int, at_once: int) -> int:

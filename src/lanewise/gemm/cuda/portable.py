@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from lanewise.formats.rows import F32, F64, Format
 from lanewise.gemm.cuda.carriers import CARRIERS, common_carrier
-from lanewise.gemm.cuda.kernel import LAUNCH_MICROSECONDS, waves
+from lanewise.gemm.cuda.kernel import LAUNCH_MICROSECONDS, reading_microseconds, waves
 from lanewise.gemm.cuda.product import Product
 from lanewise.gemm.cuda.rewriting import rewriting_microseconds, rewritten
 from lanewise.gemm.cuda.steps import Card, Choices, Recipe
@@ -29,14 +29,14 @@ class Portable:
         bits_per_microsecond = (5e6 if carrier in _WITHOUT_TENSOR_CORES else 20e6) * math.sqrt(
             self.tile / 128
         )
-        tile = 1 + area * product.part_depth * carrier.bits / bits_per_microsecond
+        tile = area / 3000 + area * product.part_depth * carrier.bits / bits_per_microsecond
+        # A block alone on its multiprocessor waits for each load.
+        count = max(waves(product, self.tile, self.tile, card.multiprocessors), 128 / self.tile)
         rewriting = sum(
             rewriting_microseconds(product, side, carrier, card) for side in (product.a, product.b)
         )
-        return (
-            LAUNCH_MICROSECONDS
-            + rewriting
-            + tile * waves(product, self.tile, self.tile, card.multiprocessors)
+        return rewriting + max(
+            LAUNCH_MICROSECONDS + tile * count, reading_microseconds(product, carrier, card)
         )
 
     def add_steps(self, recipe: Recipe, product: Product) -> Product:

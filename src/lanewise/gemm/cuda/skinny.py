@@ -30,7 +30,7 @@ class Skinny:
             return None
         product, columns = found[0], _columns(found[0])
         # Decoding takes as long as reading five bits would. The few rows come from L2.
-        bits = self.rows * max(product.a.format.bits, 5) + columns * 4
+        bits = max(self.rows * product.a.format.bits + columns, self.rows * 5 + columns * 4)
         tile = 0.3 + product.part_depth * bits / 8 / BYTES_PER_MICROSECOND
         aligning = sum(aligning_microseconds(product, side, card) for side in (product.a, product.b))
         return (
