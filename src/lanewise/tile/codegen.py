@@ -11,6 +11,7 @@ from lanewise import cache
 from lanewise.compiler import passes, portable, zig
 from lanewise.errors import CompileError
 from lanewise.targets import Target
+from lanewise.tile.features import FEATURES
 from lanewise.tile.trace import TRIPLE, Trace
 
 _FLAGS = (f"--target={TRIPLE}", "-nogpulib", "-O3", "-fno-slp-vectorize", "-fno-vectorize", "-w", "-c")
@@ -74,7 +75,10 @@ def _line_table(trace: Trace, name: str) -> list[str]:
 
 
 def code_object(module: str, target: Target) -> bytes:
-    flags = (*_FLAGS, f"-mcpu={target}")
+    flags: tuple[str, ...] = (*_FLAGS, f"-mcpu={target}")
+    if FEATURES[target].overlaps_wmma and "@llvm.amdgcn.wmma" in module.replace("swmmac", "wmma"):
+        # LLVM 22 overlooks that a dual-issue instruction overwrites what a WMMA still reads.
+        flags += ("-mllvm", "-amdgpu-enable-vopd=0")
 
     def build() -> bytes:
         with zig.scratch_folder() as scratch:

@@ -28,6 +28,8 @@ class Features:
     """By the bits of an element."""
     converts_fp4_pairs: bool = False
     has_packed_bf16_cast: bool = False
+    overlaps_wmma: bool = False
+    """Vector instructions run beside a WMMA, and must leave its operands alone meanwhile."""
 
 
 _CDNA4_TRANSPOSES = {bits: Transpose(f"ds.read.tr{bits}.b64", 16, 64 // bits) for bits in (16, 8, 4)}
@@ -39,7 +41,7 @@ FEATURES = {
     GFX1100: Features(0x3100_4000),
     GFX1201: Features(0x3100_4000),
     GFX1250: Features(0, async_bytes=(1, 4, 8, 16), transposes={16: Transpose("ds.load.tr16.b128", 8, 8)},
-                      has_packed_bf16_cast=True),
+                      has_packed_bf16_cast=True, overlaps_wmma=True),
 }
 # fmt: on
 
