@@ -14,6 +14,9 @@ from lanewise.runtime.device import open_engine
 from lanewise.runtime.reports import RunStatus
 from lanewise.runtime.settings import Settings
 
+# Found by its path, since importing the dispatcher would slow the start.
+_GEMM_UTILS_DIRECTORY = Path(__file__).parents[1] / "dispatcher" / "compat"
+
 
 def run_command(words: Sequence[str], settings: Settings) -> int:
     if settings.engine == "cuda":
@@ -54,7 +57,8 @@ def _environment() -> dict[str, str]:
         ("PATH", folder / "bin"),
         ("LD_LIBRARY_PATH", folder / "lib"),
         ("CMAKE_PREFIX_PATH", folder),
+        ("PYTHONPATH", _GEMM_UTILS_DIRECTORY),
         ("PYTHONPATH", STARTUP_DIRECTORY),
     ):
-        environment[name] = os.pathsep.join(filter(None, (str(first), os.environ.get(name))))
+        environment[name] = os.pathsep.join(filter(None, (str(first), environment.get(name))))
     return environment
