@@ -120,6 +120,7 @@ def _linker_flags(target: TargetId, options: Sequence[str]) -> list[str]:
     level = 3
     features = [feature[-1] + feature[:-1] for feature in target.features]
     flags = ["-m", "elf64_amdgpu", f"-plugin-opt=mcpu={target.target}", "-mllvm=-amdgpu-internalize-symbols"]
+    flags += passes.WORKAROUNDS.get(target.target, ())
     for option in option_syntax.split(options):
         if not is_link_option(option):
             raise UsageError(f"The option {' '.join(option)} has no meaning in a link of device code.")

@@ -9,11 +9,14 @@ from pathlib import Path
 from lanewise.compiler import zig
 from lanewise.compiler.headers import INCLUDE_DIRECTORY
 from lanewise.errors import CompileError, UsageError
-from lanewise.targets import TARGETS, Target, find_target
+from lanewise.targets import GFX1250, TARGETS, Target, find_target
 
 DEVICE_TRIPLE = "amdgcn-amd-amdhsa"
 STRICT_FLAGS = ("-Werror=unknown-warning-option", "-Werror=unused-command-line-argument")
 """Without these, clang only warns of some options that it then ignores."""
+# LLVM 22 lets a dual instruction overwrite what a WMMA still uses. Its pull request 183573 fixed that.
+WORKAROUNDS = {GFX1250: ("-mllvm", "-amdgpu-enable-vopd=0")}
+"""Flags that keep the code generator from making unsafe code."""
 _WAVE64_OPTIONS = {"-mwavefrontsize64": True, "+wavefrontsize64": True, "-mno-wavefrontsize64": False}
 
 
@@ -79,6 +82,7 @@ def device_flags(target: TargetId, options: Sequence[str]) -> list[str]:
         "--offload-device-only",
         "--no-gpu-bundle-output",
         "-mprintf-kind=buffered",
+        *WORKAROUNDS.get(target.target, ()),
         *options,
     ]
 

@@ -32,6 +32,7 @@ def fence(scope: str = "device", order: str = "acq_rel") -> None:
 def barrier() -> None:
     """Wait for the whole workgroup. What it stored before is visible after, as with `__syncthreads`."""
     fence("workgroup", "release")
+    waitcnt(lds=0)  # LLVM 22 drops the fence's own wait if only the previous turn of a loop needs it.
     # Past 256 VGPRs, LLVM 22 hoists an s_set_vgpr_msb that follows a barrier one instruction too far,
     # which then uses the wrong registers. It does not if something else directly follows the barrier.
     has_banks = trace.target().addressable_vgprs > 256

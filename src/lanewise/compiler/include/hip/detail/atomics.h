@@ -4,6 +4,22 @@
 
 #include <hip/detail/qualifiers.h>
 
+// Some atomic loads and stores are encoded as plain ones. Inlined from here, their lines tell them apart.
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
+template <class T>
+__lanewise_anywhere auto __lanewise_load(T* address, int order, int scope)
+    -> decltype(__hip_atomic_load(address, order, scope)) {
+  return __hip_atomic_load(address, order, scope);
+}
+template <class T>
+__lanewise_anywhere void __lanewise_store(T* address, decltype(__lanewise_load(address, 0, 0)) value, int order,
+                                          int scope) {
+  __hip_atomic_store(address, value, order, scope);
+}
+#define __hip_atomic_load(...) __lanewise_load(__VA_ARGS__)
+#define __hip_atomic_store(...) __lanewise_store(__VA_ARGS__)
+#endif
+
 #define __lanewise_in_both_scopes(define, T, name, ...) \
   define(T, name, AGENT, __VA_ARGS__) define(T, name##_system, SYSTEM, __VA_ARGS__)
 

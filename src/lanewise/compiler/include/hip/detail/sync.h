@@ -3,8 +3,18 @@
 
 #include <hip/detail/warp.h>
 
+extern "C" __device__ void __lanewise_wait_dscnt(short) __asm("llvm.amdgcn.s.wait.dscnt");
+
+// The fence should wait for LDS, but LLVM 22 drops its wait if only the previous turn of a loop needs it.
 __lanewise_device void __syncthreads() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+#if defined(__GFX12__)
+  __lanewise_wait_dscnt(0);
+#elif defined(__GFX11__)
+  __builtin_amdgcn_s_waitcnt(0xFC07);  // lgkmcnt(0)
+#else
+  __builtin_amdgcn_s_waitcnt(0xC07F);
+#endif
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
