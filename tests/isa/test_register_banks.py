@@ -79,7 +79,7 @@ def test_the_four_banks_are_separate_registers_and_mode_shows_them(wave):
     writes = [f"s_set_vgpr_msb {bank << 6}\nv_add_nc_u32 v1, {10**bank}, v0" for bank in (3, 2, 1, 0)]
     snippet = """s_set_vgpr_msb 0x39
                   v_add3_u32 v2, v1, v1, v1
-                  s_setreg_imm32_b32 hwreg(1, 25, 1), 1
+                  s_setreg_imm32_b32 hwreg(1, 25, 1), 0xe4001
                   s_getreg_b32 s0, hwreg(1)
                   s_setreg_imm32_b32 hwreg(1, 12, 8), 0"""
     after = wave.run("\n".join([*writes, snippet]), target=GFX1250, v0=np.arange(32))
@@ -148,3 +148,9 @@ def test_jumps_and_calls(wave):
                  s_set_pc_i64 s[4:5]
               3:"""
     assert wave.run(snippet, target=GFX1250, s0=1).s0 == 21
+
+
+def test_a_constant_for_any_field_of_mode_also_sets_the_banks():
+    for constant, expected in (("0x6001", [513, 258]), ("1", [1, 2])):
+        body = f"{BANKS}; s_setreg_imm32_b32 hwreg(1, 25, 1), {constant}; v_mov_b32 v1, v2"
+        assert numbers(last_of(body)) == expected

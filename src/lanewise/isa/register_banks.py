@@ -74,6 +74,10 @@ def _after(instruction: Instruction, bits: _Bits) -> _Bits:
         and (field := selected_field(instruction)).register == MODE
     ):
         source = instruction.operands["src0"]
+        if instruction.mnemonic == "s_setreg_imm32_b32":
+            # Whichever field it names, it also takes the banks from their place in the constant.
+            # LLVM's AMDGPULowerVGPREncoding relies on that.
+            bits = bits.written(source.value, 0xFF << _DST)
         return bits.written(source.value << field.start if source.file is File.CONSTANT else None, field.mask)
     return bits
 
