@@ -32,9 +32,7 @@ def run_pass(arguments: Sequence[str | Path], output: Path) -> str:
 
 @functools.cache
 def _key() -> str:
-    declarations = headers.tree_fingerprint(headers.INCLUDE_DIRECTORY / "hip/detail/math")
-    sources = headers.tree_fingerprint(headers.MATH_LIBRARY_DIRECTORY)
-    return cache.key("math library", zig.ZIGLANG_VERSION, declarations, sources, *_BUILD_FLAGS)
+    return cache.key("math library", zig.ZIGLANG_VERSION, headers.fingerprint(), *_BUILD_FLAGS)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The host's side of a build: which C and C++ libraries it uses, and how it links."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -126,8 +127,9 @@ def link(arguments: Sequence[str], output: Path) -> str:
 
 def _link_with_libcxx(arguments: Sequence[str], output: Path) -> str:
     target = f"{MACHINE}-linux-gnu.{platform.libc_ver()[1]}"
-    marker = portable.key("libc++ was built", target)
-    first_time = cache.load(marker) is None
+    built = cache.folder("zig", cache.key(zig.ZIGLANG_VERSION, target))
+    marker, bytes_before = built / "libc++ is built", cache.disk_bytes(built)
+    first_time = not marker.exists()
     if first_time:
         print("Building the C++ standard library. This is done once, and takes minutes.", file=sys.stderr)
     folders = dict.fromkeys(f"-L{library.parent}" for library in _runtime_libraries())
@@ -139,10 +141,13 @@ def _link_with_libcxx(arguments: Sequence[str], output: Path) -> str:
         [zig.directory() / "zig", "c++", "-target", target, "-O2", "-w", *words, *folders, "-o", output],
         stderr=None if first_time else subprocess.PIPE,
         errors="replace",
+        env=zig.environment() | dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(built)),
     )
+    cache.count_written(max(cache.disk_bytes(built) - bytes_before, 0))
     if finished.returncode:
         raise CompileError(finished.stderr or "The link failed.")
-    cache.store(marker, b"")
+    with contextlib.suppress(OSError):
+        marker.touch()
     return finished.stderr or ""
 
 

@@ -1,5 +1,6 @@
 """A user's compiler options. clang's driver interprets them; only their paths matter here."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -105,8 +106,22 @@ class Options:
                 portable += [flag, cache.key(path.read_bytes())]
             else:
                 arguments += option
-                portable += option
+                portable += [*option, *_unspoken_inputs(option)]
         return cls(target_id, tuple(arguments), (str(target_id), *portable), tuple(folders))
+
+
+def _unspoken_inputs(option: Option) -> Iterator[str]:
+    """What an option's effect depends on besides its spelling: this CPU, or a file that it names."""
+    _, equals, value = option[-1].rpartition("=")
+    if option[0] in ("-D", "-U") or not (equals or len(option) > 1):
+        return
+    if value == "native":
+        from lanewise.ir import host_machine
+
+        yield repr(host_machine())
+    with contextlib.suppress(OSError):
+        if Path(value).is_file():
+            yield cache.key(Path(value).read_bytes())
 
 
 def _refined(target: TargetId, flag: str) -> TargetId:

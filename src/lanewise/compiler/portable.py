@@ -6,6 +6,7 @@ Names are relative to the source's folder and the include folders, so those may 
 """
 
 import functools
+import inspect
 import os
 import re
 import time
@@ -15,9 +16,10 @@ from pathlib import Path
 
 import msgpack
 
-from lanewise import cache
+from lanewise import cache, targets
 from lanewise.compiler import headers, zig
 from lanewise.errors import CompileError
+from lanewise.isa import bundle
 
 _KEPT_NAME_LISTS = 16
 _INCLUDED_NAME = re.compile(rb'(?:include|include_next|embed)\s*\(?\s*[<"]([^>"\n\0]+)[>"]')
@@ -39,8 +41,9 @@ def key(*parts: str | bytes) -> str:
 
 @functools.cache
 def _own_version() -> str:
-    """This package's code decides the flags of every build, and the format of its entries."""
-    return headers.tree_fingerprint(Path(__file__).parent, "*.py")
+    """This code decides the flags of every build, and the format of its entries."""
+    used = (cache.source_key(inspect.getfile(module)) for module in (bundle, targets))
+    return cache.key(headers.tree_fingerprint(Path(__file__).parent, "*.py"), *used)
 
 
 class Search:

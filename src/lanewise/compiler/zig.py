@@ -15,8 +15,11 @@ ZIGLANG_VERSION = "0.17.1"
 """The pinned version. Cache keys hold this constant, so that a hit needs no ziglang."""
 CLANG_VERSION = "22.1.8"
 
-# clang reads these, and a cached result must depend only on what its key holds.
-_HIDDEN_INPUTS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+# clang and zig read these, and a cached result must depend only on what its key holds.
+_HIDDEN_INPUTS = (
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"),
+    *("ROCM_PATH", "HIP_PATH", "ZIG_LIB_DIR", "ZIG_LIBC"),
+)
 
 
 def is_installed() -> bool:
@@ -34,6 +37,10 @@ def directory() -> Path:
     return Path(spec.origin).parent
 
 
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _HIDDEN_INPUTS}
+
+
 def run(*arguments: str | Path) -> str:
     """Run one of zig's tools and return what it printed. A failure raises with that text."""
     finished = subprocess.run(
@@ -41,7 +48,7 @@ def run(*arguments: str | Path) -> str:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env={name: value for name, value in os.environ.items() if name not in _HIDDEN_INPUTS},
+        env=environment(),
     )
     log = re.sub(r"(?m)^zig: ", "clang: ", finished.stdout.decode(errors="replace"))
     if finished.returncode:
