@@ -36,7 +36,7 @@ class Stage(Enum):
     CHECK = ("-fsyntax-only",)
     ASSEMBLY = ("-S",)
     OBJECT = ("-c",)
-    LINK = ()
+    LINK = frozenset[str]()  # Python 3.11.2 would turn an empty tuple into a bare object.
 
 
 @dataclass(frozen=True)
