@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lanewise import dispatcher as dispatcher
     from lanewise import matrix as matrix
     from lanewise import tile as tile
     from lanewise.formats.casting import cast as cast
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
     from lanewise.runtime.device import Device as Device
     from lanewise.targets import finfo as finfo
 
+__version__ = "0.1.0"
+
 # Each public name and its module. A name is imported on first use, so that `import lanewise` is quick.
 _MODULES = {
+    "dispatcher": "dispatcher",
     "errors": "errors",
     "matrix": "matrix",
     "tile": "tile",

@@ -5,10 +5,13 @@ from typing import Annotated
 
 import typer
 
+import lanewise
+from lanewise.cli.cache import cache
 from lanewise.cli.gemm import gemm
 from lanewise.cli.layout import layout
 from lanewise.cli.probe import probe
 from lanewise.cli.run import run
+from lanewise.cli.sweep import sweep
 
 _OWN_ARGUMENTS = {"ignore_unknown_options": True, "allow_extra_args": True}
 app = typer.Typer(
@@ -21,7 +24,24 @@ app = typer.Typer(
 app.command(context_settings={"allow_interspersed_args": False}, no_args_is_help=True)(run)
 app.command()(layout)
 app.command()(probe)
+app.command()(cache)
+app.command(no_args_is_help=True)(sweep)
 app.command(add_help_option=False, context_settings=_OWN_ARGUMENTS)(gemm)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lanewise {lanewise.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command(add_help_option=False, context_settings=_OWN_ARGUMENTS)
@@ -46,9 +66,9 @@ def disasm(
     target: Annotated[str | None, typer.Option(help="Which of a bundle's code objects to show.")] = None,
 ) -> None:
     """Print a code object's instructions."""
+    from lanewise.host.files import read_file
     from lanewise.isa.code_object import CodeObject
     from lanewise.isa.decoding import disassemble
-    from lanewise.runtime.device import read_file
     from lanewise.targets import find_target
 
     code_object = CodeObject.read(read_file(file), None if target is None else find_target(target))
