@@ -7,7 +7,7 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
-from lanewise.engines.cuda.passes import nans, ranges
+from lanewise.engines.cuda.passes import loads, nans, ranges
 from lanewise.ir.llvm import host_machine, target_machine
 
 OPERATIONS = [
@@ -142,3 +142,28 @@ end:
 """)
     assert run(relaxed, [0, 1, 5]) == [after_no_turn, QUIET_NAN, QUIET_NAN]
     assert ("fcmp uno" in relaxed.partition("\nend:")[0]) == settles_in_loop
+
+
+@pytest.mark.parametrize(
+    "between, moves",
+    [
+        ("store i32 %first, ptr addrspace(3) %lds, align 4", True),
+        ("store i32 %first, ptr addrspace(1) %other, align 4", False),
+        ("store volatile i32 %first, ptr addrspace(3) %lds, align 4", False),
+        ("call void @llvm.nvvm.barrier.cta.sync.all(i32 0)", False),
+        ("%step = add i32 %first, 4", False),
+        ("%step = load i32, ptr addrspace(3) %lds, align 4", False),
+    ],
+)
+def test_a_global_load_joins_the_one_before_only_past_what_cannot_affect_it(between, moves):
+    first = "%first = load i32, ptr addrspace(1) %base, align 4"
+    second = [
+        "%next = getelementptr i8, ptr addrspace(1) %base, i32 %step",
+        "%second = load i32, ptr addrspace(1) %next, align 4",
+    ]
+
+    def function(*lines):
+        return "define void @f() {\n" + "".join(f"  {line}\n" for line in (*lines, "ret void")) + "}\n"
+
+    text = function(first, between, *second)
+    assert loads.gather(text) == (function(first, *second, between) if moves else text)

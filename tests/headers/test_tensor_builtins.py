@@ -21,9 +21,9 @@ def loads(source, options):
 
 
 @pytest.mark.parametrize(("form", "level"), [(FOUR, "-O3"), (FIVE, "-O3"), (FIVE, "-O0")])
-def test_either_form_moves_the_tile(form, level):
+def test_either_form_moves_the_tile(engine, form, level):
     source, destination = np.arange(1, 81, dtype=np.int32), np.zeros(80, np.int32)
-    module = lw.Device("gfx1250", engine="cpu").compile(SOURCE, options=[form, level, "-DPOLICY=0"])
+    module = lw.Device("gfx1250", engine=engine).compile(SOURCE, options=[form, level, "-DPOLICY=0"])
     module["copy"][1, 32](source, destination)
     assert destination.tolist() == [*range(1, 65), *[0] * 16]
 

@@ -72,9 +72,9 @@ def test_each_lane_prints_once_in_each_launch(device, capsys):
         assert sorted(map(int, capsys.readouterr().out.split())) == list(range(100 * blocks))
 
 
-def test_output_comes_before_a_trap_is_reported(capsys):
+def test_output_comes_before_a_trap_is_reported(engine, capsys):
     with pytest.raises(TrapError):
-        lw.Device("gfx942", engine="cpu").compile(SOURCE)["then_trap"][1, 1]()
+        lw.Device("gfx942", engine=engine).compile(SOURCE)["then_trap"][1, 1]()
     assert capsys.readouterr().out == "last words\n"
 
 

@@ -54,7 +54,8 @@ class Branch:
 @contextmanager
 def when(condition: Bool, *, likely: bool | None = None) -> Iterator[Branch]:
     """`with when(c) as branch: ...`, optionally followed by `with branch.otherwise(): ...`."""
-    if likely is not None:
+    # PTX has no form for the hint, and until LLVM's late passes it hides a constant condition.
+    if likely is not None and not body().machine.triple.startswith("nvptx"):
         condition = call("llvm.expect.i1", Bool, condition, Bool(likely))
     taken, skipped, end = Label(), Label(), Label()
     emit(f"br {condition}, label %{taken.name}, label %{skipped.name}\n{taken.name}:")

@@ -25,8 +25,10 @@ _SYSTEM = (
     "clock_gettime",
     "fegetenv",
     "fesetenv",
+    "_exit",
 )
 _IMPORTS = {*_SYSTEM, *_EXACT_MATH, *(name + "f" for name in _EXACT_MATH)}
+_ELF_MAGIC = b"\x7fELF"
 
 
 class Effort(Enum):
@@ -73,13 +75,11 @@ def rewritten_assembly(module: Module, rewrites: Sequence[Callable[[str], str]],
         for rewrite in rewrites:
             parsed = _parse(current, backend)
             _optimise(parsed, backend, Effort.MEDIUM)
-            current = rewrite(str(parsed))
+            current = rewrite(_with_names(parsed, backend))
         return str(backend.emit_assembly(_parse(current, backend))).encode()
 
     text = str(module)
-    return cache.cached(
-        cache.machine_key(llvmlite.__version__, repr(module.machine), version, text), build
-    ).decode()
+    return cache.cached(_key(module, version, text), build).decode()
 
 
 @functools.cache
@@ -106,13 +106,28 @@ def _generate(module: Module, effort: Effort, form: str) -> bytes:
         if form == "assembly":
             return str(backend.emit_assembly(parsed)).encode()
         code = bytes(backend.emit_object(parsed))
-        _check_imports(code)
+        if code.startswith(_ELF_MAGIC):  # Other systems' objects come from the same IR.
+            _check_imports(code)
         return code
 
     return cache.cached(
-        cache.machine_key(form, llvmlite.__version__, repr(module.machine), effort.name, str(level), text),
+        _key(module, form, effort.name, text),
         build,
     )
+
+
+def _with_names(parsed: Any, backend: Any) -> str:
+    """Its text, with no numbered values, since those must stay in order."""
+    passes = binding.create_new_module_pass_manager()
+    passes.add_instruction_namer_pass()
+    passes.run(parsed, binding.create_pass_builder(backend, binding.create_pipeline_tuning_options()))
+    return str(parsed)
+
+
+def _key(module: Module, *parts: str) -> str:
+    """This file chooses the passes and their settings."""
+    versions = (llvmlite.__version__, repr(binding.llvm_version_info), cache.source_key(__file__))
+    return cache.machine_key(*versions, repr(module.machine), *parts)
 
 
 def _parse(text: str, backend: Any) -> Any:

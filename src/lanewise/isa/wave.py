@@ -260,40 +260,35 @@ class Wave(ABC):
     def wait_at_barrier(self) -> None:
         """Wait until every wave of the workgroup has signalled or ended."""
 
-    # What follows, up to `fence`, an engine may lack.
-
-    def _lacking(self) -> UnsupportedError:
-        return UnsupportedError(f"In this form, {self.instruction.mnemonic} runs only on the cpu engine.")
-
+    @abstractmethod
     def repeat(self, count: u32) -> Iterator[u32]:
         """`for turn in wave.repeat(count):` emits a loop, which may use `lanes` but no scalar register."""
-        raise self._lacking()
 
+    @abstractmethod
     def barrier_counts(self, named: u32 | None = None) -> BarrierCounts:
         """Those of a named barrier, or else of the workgroup's."""
-        raise self._lacking()
 
+    @abstractmethod
     def set_barrier_counts(self, named: u32, counts: BarrierCounts) -> None:
         """If there are signals, and as many as members, the barrier opens for its waves and starts again."""
-        raise self._lacking()
 
+    @abstractmethod
     def join_barrier(self, named: u32) -> u32:
         """Returns the named barrier that the wave had joined before, or 0."""
-        raise self._lacking()
 
-    def named_barrier_count(self) -> u32:
-        raise self._lacking()
+    @abstractmethod
+    def named_barrier_count(self) -> u32: ...
 
+    @abstractmethod
     def wait_at_named_barrier(self) -> None:
         """Wait until the joined barrier has opened since the wave joined it or last waited."""
-        raise self._lacking()
 
-    def signal_cluster_barrier(self) -> None:
-        raise self._lacking()
+    @abstractmethod
+    def signal_cluster_barrier(self) -> None: ...
 
+    @abstractmethod
     def wait_at_cluster_barrier(self) -> None:
         """Wait until every workgroup of the cluster has signalled or ended."""
-        raise self._lacking()
 
     @abstractmethod
     def fence(self) -> None:

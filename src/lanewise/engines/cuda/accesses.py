@@ -81,16 +81,14 @@ def _for_valid(slot: "Slot", pieces: Sequence[Piece], move: Callable[[Piece, _Pl
 
     def move_if_valid(piece: Piece) -> None:
         place = locate(slot, piece.access)
-        with ir.when(place.valid & (place.low_bits == 0), likely=True):
+        with ir.when(place.valid & (place.low_bits == 0)):
             move(piece, place, True)
-        with ir.when(place.valid & (place.low_bits != 0), likely=False):
+        with ir.when(place.valid & (place.low_bits != 0)):
             move(piece, place, False)
 
     move_if_valid(usual)
     if others:
-        with ir.when(
-            functools.reduce(operator.or_, (_valid(piece.access) for piece in others)), likely=False
-        ):
+        with ir.when(functools.reduce(operator.or_, (_valid(piece.access) for piece in others))):
             for piece in others:
                 move_if_valid(piece)
 

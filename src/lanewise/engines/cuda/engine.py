@@ -1,8 +1,8 @@
 """The cuda engine, as the runtime sees it."""
 
 import contextlib
-import ctypes
 import math
+import threading
 import time
 import weakref
 from collections.abc import Sequence
@@ -24,11 +24,11 @@ from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
 from lanewise.matrix.rules import require_exact
 
-_PARAMETER_TYPES = (ctypes.c_uint64,) * 2 + (ctypes.c_uint32,) * 4
 # Room after an allocation for the short overreads that the chip allows.
 _SLACK_BYTES = 256
 
 _allocations = AllocationTable()
+_loading = threading.Lock()
 
 
 class CudaEngine:
@@ -131,7 +131,9 @@ class CudaEngine:
         if shape not in functions:
             if self._exact:
                 require_exact(kernel.target)
-            functions[shape] = Function(self._gpu, kernel, shape)
+            # Loading may wait for running kernels, one of which may be waiting for this very launch.
+            with _loading:
+                functions[shape] = functions.get(shape) or Function(self._gpu, kernel, shape)
         return functions[shape], geometry
 
     def _execute(
@@ -144,13 +146,13 @@ class CudaEngine:
         stream: Any,
     ) -> None:
         call, mailbox = self._gpu.call, Mailbox.borrow(self._gpu, len(arguments))
-        mailbox.post(launch, arguments, signals, stream)
+        mailbox.post(launch, geometry, arguments, signals, stream)
         block = function.threads, 1, 1, geometry.lds_bytes + function.own_shared_bytes
         for part in geometry.parts():
             firsts, grid = zip(*part, strict=True)
             if signals:
                 call("cuMemsetD32Async", signals, 0, math.prod(grid), stream)
-            parameters = (mailbox.address, launch.image_base, geometry.lds_bytes, *firsts), _PARAMETER_TYPES
+            parameters = mailbox.parameters(launch.image_base, geometry.lds_bytes, *firsts)
             if launch.cooperative:
                 call("cuLaunchCooperativeKernel", function.handle, *grid, *block, stream, parameters)
             else:

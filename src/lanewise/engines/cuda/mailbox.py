@@ -1,6 +1,7 @@
 """The memory through which a kernel gets its arguments and reports a fault. Launches reuse it."""
 
 import ctypes
+import struct
 from collections import defaultdict
 from typing import Any
 
@@ -12,6 +13,7 @@ from lanewise.host.cuda import Gpu
 from lanewise.isa.launch import Launch
 
 _SMALLEST_BYTES = 8192
+_PARAMETER_COUNT = 6
 _idle: defaultdict[int, list["Mailbox"]] = defaultdict(list)
 
 
@@ -28,6 +30,10 @@ class Mailbox:
         self._header["fault"] = self._pinned + size
         self.fault: Any = np.frombuffer(self._outgoing, FaultRecord.dtype, 1, size)[0]
         """Its kind is 0 if there was none."""
+        self._posted: object = None
+        self._values = (ctypes.c_uint64 * _PARAMETER_COUNT)()
+        first = ctypes.addressof(self._values)
+        self._pointers = (ctypes.c_void_p * _PARAMETER_COUNT)(*range(first, first + 8 * _PARAMETER_COUNT, 8))
 
     @staticmethod
     def borrow(gpu: Gpu, argument_bytes: int) -> "Mailbox":
@@ -41,17 +47,31 @@ class Mailbox:
         """Only once its kernel has ended."""
         _idle[self._size].append(self)
 
-    def post(self, launch: Launch, arguments: bytearray, cluster_signals: int, stream: Any) -> None:
-        self.fault["kind"], self._header["cluster_signals"] = 0, cluster_signals
-        packet, end = launch.dispatch_packet(self.address + KERNARG_OFFSET), KERNARG_OFFSET + len(arguments)
-        self._outgoing[DISPATCH_OFFSET : DISPATCH_OFFSET + len(packet)] = packet
-        self._outgoing[KERNARG_OFFSET:end] = arguments
-        self._gpu.call("cuMemcpyHtoDAsync", self.address, self._pinned, end, stream)
+    def post(
+        self, launch: Launch, geometry: object, arguments: bytearray, cluster_signals: int, stream: Any
+    ) -> None:
+        """A kernel changes nothing here but the stop flag, so what the GPU has already is not sent again."""
+        message = geometry, arguments, cluster_signals
+        if message != self._posted or self.fault["kind"]:
+            self.fault["kind"], self._header["cluster_signals"] = 0, cluster_signals
+            packet, end = (
+                launch.dispatch_packet(self.address + KERNARG_OFFSET),
+                KERNARG_OFFSET + len(arguments),
+            )
+            self._outgoing[DISPATCH_OFFSET : DISPATCH_OFFSET + len(packet)] = packet
+            self._outgoing[KERNARG_OFFSET:end] = arguments
+            self._gpu.call("cuMemcpyHtoDAsync", self.address, self._pinned, end, stream)
+            self._posted = message
+
+    def parameters(self, *values: int) -> int:
+        """As cuLaunchKernel takes them: the address of their addresses. The mailbox's own comes first."""
+        struct.pack_into(f"{_PARAMETER_COUNT}Q", self._values, 0, self.address, *values)
+        return ctypes.addressof(self._pointers)
 
     def stop(self, stream: Any) -> None:
         """Ask the kernel on `stream` to end, and wait until it has."""
         # A copy, unlike a memset, needs none of the multiprocessors that the kernel may be filling.
-        other = self._gpu.new_stream()
+        other, self._posted = self._gpu.new_stream(), None
         self._gpu.call("cuMemcpyHtoDAsync", self.address + Header.stop.offset, b"\1", 1, other)
         self._gpu.wait(stream)
         self._gpu.call("cuStreamDestroy", other)

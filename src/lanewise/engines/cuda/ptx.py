@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lanewise import cache, ir
 from lanewise.engines.cuda.analysis import Analysis
 from lanewise.engines.cuda.context import DISPATCH_OFFSET, KERNARG_OFFSET, Context, Shape
-from lanewise.engines.cuda.passes import nans, ranges
+from lanewise.engines.cuda.passes import loads, nans, ranges
 from lanewise.engines.cuda.shared_memory import SharedLayout, register_limit
 from lanewise.engines.cuda.warp import WARP_SIZE, special_register
 from lanewise.engines.cuda.wave import CudaWave
@@ -38,7 +38,9 @@ class Translation(NamedTuple):
 def translate(kernel: Kernel, shape: Shape) -> Translation:
     """Raises UnsupportedError for any instruction that is not implemented."""
     module, own_shared_bytes = emit(kernel, shape)
-    ptx = ir.rewritten_assembly(module, (ranges.fold, nans.relax), _passes_version())
+    ptx = ir.rewritten_assembly(
+        module, (ranges.fold, lambda text: loads.gather(nans.relax(text))), _passes_version()
+    )
     return Translation(ptx, own_shared_bytes)
 
 

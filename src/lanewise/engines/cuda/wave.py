@@ -281,7 +281,7 @@ class CudaWave(GroupingWave):
     def count_turn(self) -> None:
         """Now and then, end the wave if the kernel was stopped."""
         self._turns_left.value -= 1
-        with ir.when(self._turns_left.value == 0, likely=False):
+        with ir.when(self._turns_left.value == 0):
             self._turns_left.value = _POLL_INTERVAL
             with ir.when(warp.anywhere(self._header.stop != 0)):
                 ir.leave()
@@ -354,7 +354,7 @@ class CudaWave(GroupingWave):
     def fail_if(self, failed: Bool, fault: Fault, address: u64, size: int = 0, lane: u32 | int = 0) -> None:
         """Record the fault and leave. A real trap would take the CUDA context with it."""
         header = self._header
-        with ir.when(failed, likely=False):
+        with ir.when(failed):
             with ir.when((header.pointer + Header.stop.offset).atomic("xchg", u32(1)) == 0):
                 number = u32(self._numbers.get(self.instruction, 0))
                 FaultRecord(GlobalPointer.at(header.fault)).fill(

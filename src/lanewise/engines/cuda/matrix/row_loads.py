@@ -75,7 +75,7 @@ class RowLoad(NamedTuple):
         count = ROW_DWORDS >> (chip.thread[-1][0] == COPY)
         with self.after.extend():
             words = [Variable(u32(0)) for _ in range(count)]
-            with ir.when(warp.anywhere(~self.is_plain), likely=False) as unusual:
+            with ir.when(warp.anywhere(~self.is_plain)) as unusual:
                 for word, value in zip(
                     words, rearrange(self.loaded, _AS_LOADED, dealt(_AS_LOADED, 0), thread), strict=False
                 ):

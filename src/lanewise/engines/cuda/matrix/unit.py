@@ -192,7 +192,7 @@ class MatrixUnit:
             for result, value in zip(results, values, strict=True):
                 result.value = value
 
-        with ir.when(warp.anywhere(a.lost | b.lost), likely=False) as extreme:
+        with ir.when(warp.anywhere(a.lost | b.lost)) as extreme:
             keep(careful())
         with extreme.otherwise():
             keep(usual())

@@ -1,1 +1,1 @@
-"""Two optimisations that LLVM lacks, on the text of its IR once variables have become SSA values."""
+"""Optimisations that LLVM lacks, on the text of its IR once variables have become SSA values."""
