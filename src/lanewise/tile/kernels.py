@@ -3,6 +3,7 @@
 import functools
 import inspect
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Mapping
 from types import FunctionType
@@ -19,6 +20,9 @@ from lanewise.tile.frontend.watch import Watch
 from lanewise.tile.parameters import Parameter
 from lanewise.tile.trace import Place, Trace
 from lanewise.tile.traps import at_place
+
+# Python 3.11 fails when two threads parse source at once. clang still runs in parallel.
+_TRACING = threading.RLock()
 
 
 def _located(error: BaseException, fallback: Place) -> TileError:
@@ -118,7 +122,7 @@ class Kernel:
                 Parameter.on(target, *each) for each in self._annotations.items() if each[0] not in consts
             ]
             state.root = sys._getframe()
-            with state.active():
+            with _TRACING, state.active():
                 self._run({each.name: each.traced() for each in listed} | dict(consts))
         except LanewiseError as error:
             raise _located(error, self._start) from None
