@@ -75,3 +75,10 @@ def test_a_required_block_is_enforced():
     allowed = launch()
     with pytest.raises(LaunchError, match=r"requires \(64, 1, 1\)"):
         replace(allowed, kernel=replace(allowed.kernel, required_block=(64, 1, 1)))
+
+
+def test_a_grid_of_clusters_has_a_lower_limit():
+    plain = launch(grid=(1 << 16, 1 << 13, 1))
+    clustered = replace(plain.kernel, descriptor=replace(plain.kernel.descriptor, cluster=(2, 1, 1)))
+    with pytest.raises(LaunchError, match="the limit is 268435456 blocks"):
+        replace(plain, kernel=clustered)

@@ -15,6 +15,7 @@ MAX_SCRATCH_BYTES = 1 << 18
 _MAX_GRID_THREADS = (1 << 32) - 1
 _MAX_PACKED_WORKGROUPS = 1 << 16
 _MAX_WORKGROUPS = (1 << 63) - 1
+_MAX_CLUSTERED_WORKGROUPS = 1 << 28  # The engines keep a word for each.
 _WIDEST_SCALAR_LOAD_BYTES = 64
 _PACKET = struct.Struct("<5H2x5I8xQ16x")
 _KERNEL_DISPATCH = 2
@@ -134,8 +135,9 @@ class Launch:
                     f"a grid of {grid} blocks of {block} has {int(count) * int(size)} threads along {axis}, "
                     f"and the limit is {_MAX_GRID_THREADS}"
                 )
-        if math.prod(map(int, grid)) > _MAX_WORKGROUPS:
-            raise self._error(f"its grid is {grid}, and the limit is {_MAX_WORKGROUPS} blocks in all")
+        most = _MAX_CLUSTERED_WORKGROUPS if cluster else _MAX_WORKGROUPS
+        if math.prod(map(int, grid)) > most:
+            raise self._error(f"its grid is {grid}, and the limit is {most} blocks in all")
         if kernel.target.workgroup_ids_in_ttmp and max(grid[1:]) > _MAX_PACKED_WORKGROUPS:
             raise self._error(
                 f"its grid is {grid}, and {kernel.target} allows {_MAX_PACKED_WORKGROUPS} along y and z"
