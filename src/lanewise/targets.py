@@ -46,6 +46,13 @@ class Target:
     def __repr__(self) -> str:
         return self.name
 
+    def __eq__(self, other: object) -> bool:
+        """It prints as its name, so `target == "gfx942"` must not be quietly false."""
+        return other == self.name if isinstance(other, str) else other is self
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 # fmt: off
 GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=64 << 10,  compute_units=304,
