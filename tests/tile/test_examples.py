@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
+from lanewise import tile
 from lanewise.targets import TARGETS
 
 ROOT = Path(__file__).parents[2]
@@ -40,6 +41,11 @@ def test_the_manuals_first_kernel_runs(tmp_path, monkeypatch):
     Path("page.py").write_text(code_blocks("tile.md")[0])
     assert runpy.run_path("page.py")["x"].tolist() == [2.0 * i for i in range(1000)]
     assert Path("scale.hsaco").read_bytes().startswith(b"\x7fELF")
+
+
+def test_the_manual_names_everything_that_is_public():
+    quoted = re.findall(r"```.*?```|`.*?`", (ROOT / "docs/tile.md").read_text(), re.DOTALL)
+    assert set(tile.__all__) <= set(re.findall(r"\w+", " ".join(quoted)))
 
 
 def test_the_tutorial_quotes_the_example():

@@ -64,6 +64,18 @@ def test_fp8_arrays_must_be_the_targets_own(engine):
         fill[device, 1](np.zeros(64, ml_dtypes.float8_e4m3fn), 1.5)
 
 
+@pytest.mark.parametrize("target, expected", [("gfx942", [1, 0, 9]), ("gfx1201", [0, 1, 12])])
+def test_the_target_equals_its_name(target, expected):
+    @tile.kernel
+    def where(out: Ptr[i32]):
+        own = tile.target()
+        out.store(i32([own == "gfx942", own in {"gfx1100", "gfx1201"}, {"gfx942": 9, "gfx1201": 12}[own]]))
+
+    out = np.zeros(3, np.int32)
+    where[lw.Device(target), 1](out)
+    assert out.tolist() == expected
+
+
 def test_a_launch_or_a_definition_that_makes_no_sense_is_refused():
     with pytest.raises(LaunchError, match=r"scale\[device, grid\]"):
         scale[1, 64]

@@ -201,3 +201,43 @@ def test_a_uniform_buffer_stays_in_scalar_registers(target, checked):
         tile.gmem(out, min(rows - row, 64))[me] = source[me].view(u8)[0]
 
     assert "v_readfirstlane" not in copy.compile(target).isa
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1250"])
+def test_an_offset_gibibytes_out_of_range_stays_out(target, engine):
+    @tile.kernel(threads=64)
+    def probe(x: Ptr[f32], out: Ptr[f32], far: i32):
+        me, memory = tile.thread_id(), tile.gmem(x, 64)
+        line, rows = tile.layout(1).at(me), tile.layout((1, 1), stride=(far, 1))
+        for number, at in enumerate([me + far, line + far, line - far, rows.at(4, me), rows.at(-1, me)]):
+            out[number * 64 + me] = memory[at]
+            memory.store(-1, at)
+            memory.atomic_add(1, at)
+
+    x, out = numbers(64), np.ones((5, 64), np.float32)
+    probe[lw.Device(target, engine=engine), 1](x, out, 1 << 30)
+    assert not out.any()
+    np.testing.assert_array_equal(x, numbers(64))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_layouts_with_run_time_strides_address_what_numpy_does(seed, engine):
+    random, cases = np.random.default_rng(seed), []
+    for _ in range(8):
+        vec = int(random.choice([1, 2, 4]))
+        shape = (*random.integers(1, 4, 2).tolist(), vec * int(random.integers(1, 3)))
+        # Two strides, a corner and a move. Each is known either at compile time or at run time.
+        cases.append((shape, vec, (vec * random.integers(-9, 10, 6)).tolist(), random.random(6) < 0.5))
+
+    @tile.kernel
+    def gather(x: Ptr[f16], given: Ptr[i32], out: Ptr[f16]):
+        for row, (shape, vec, known, is_run_time) in enumerate(cases):
+            *stride, i, j, k, move = (given[6 * row + n] if is_run_time[n] else known[n] for n in range(6))
+            at = tile.layout(shape, (*stride, 1)).at(i, j, k) + move + 200
+            out.store(tile.gmem(x, 400).load(at, vec), 72 * row)
+
+    x, out = numbers(400, dtype=np.float16), np.zeros((8, 72), np.float16)
+    gather[lw.Device(TARGETS[2 * seed], engine=engine), 1](x, np.int32([each[2] for each in cases]), out)
+    for row, (shape, _, (*stride, i, j, k, move), _) in zip(out, cases, strict=True):
+        offsets = (np.indices(shape).reshape(3, -1).T + np.array([i, j, k])) @ [*stride, 1] + move + 200
+        assert row[: offsets.size].tolist() == [x[at] if 0 <= at < 400 else 0 for at in offsets]

@@ -53,6 +53,32 @@ def transpose_the_target_lacks(x, n):
     tile.smem(f16, 256).tr_load(0)  # here
 
 
+@refused("An e8m0 is a power of two, not 127. A scale of one is 1", "gfx950")
+def scale_given_as_its_code(x, n):
+    tile.tiled_mma(fp4, fp4, f32, scale_block=32)(1, 1, a_scale=127, b_scale=127)  # here
+
+
+@refused("f32 is due here, not one wave's partial sums .* mma.sum_over_k gives their total")
+def partial_sums_are_stored(x, n):
+    mma = tile.tiled_mma(f16, f16, f32, tile=(1, 1, 2), wave_id=n)
+    x.store(mma(1, 1), mma.partition_c())  # here
+
+
+@refused("mma.sum_over_k gives their total")
+def partial_sums_are_computed_with(x, n):
+    return tile.tiled_mma(f16, f16, f32, tile=(1, 1, 2), wave_id=n)(1, 1) + 1  # here
+
+
+@refused("`is` compares Python objects, so a run-time boolean is never True. Use ==")
+def identity_of_a_run_time_value(x, n):
+    return (n > 1) is True  # here
+
+
+@refused(r"== takes numbers, not \[0, 1\]. Use tile.f32")
+def vector_compared_with_a_list(x, n):
+    return x.load(0, vec=2) == [0, 1]  # here
+
+
 @refused(r"takes 4 waves, and the kernel has 1. Use @tile.kernel\(waves=4\)")
 def too_few_waves(x, n):
     tile.tiled_mma(f16, f16, f32, tile=(2, 2, 1))  # here
@@ -385,6 +411,11 @@ def index_past_a_vector(x, n):
     x[0] = x.load(0, vec=2)[n]  # here
 
 
+@trapped("outside a vector of 4")
+def constant_index_past_a_vector_ahead_of_another_check(x, n):
+    x[0] = f32(x.view(i32).load(0, vec=4)[i32(7)] + n)  # here
+
+
 @trapped("the assertion fails")
 def false_assertion(x, n):
     assert tile.thread_id() != n  # here
@@ -395,12 +426,27 @@ def predicate_cuts_a_vector(x, n):
     x.store(0, 0, vec=4, where=lambda i: i < n)  # here
 
 
-@trapped("the end of gmem cuts a vector of 4")
+@trapped("`where` splits a vector of 4")
+def predicate_has_a_gap_inside_a_vector(x, n):
+    x.store(0, 0, vec=4, where=lambda i: i != n - 1)  # here
+
+
+@trapped("a thread's elements in gmem span 1 GiB")
+def rows_so_far_apart_that_they_would_wrap(x, n):
+    tile.gmem(x, 4).store(0, tile.layout(2, stride=(n - 2) << 30))  # here
+
+
+@trapped("an end of gmem cuts a vector of 2")
+def range_starts_inside_a_vector(x, n):
+    x[0] = tile.gmem(x + 1).load(n - 4, vec=2)[1]  # here
+
+
+@trapped("an end of gmem cuts a vector of 4")
 def range_cuts_a_vector(x, n):
     x[0] = f32(tile.gmem(x.view(f16), n).load(0, vec=4)[2])  # here
 
 
-@trapped("the end of gmem cuts a vector of 4")
+@trapped("an end of gmem cuts a vector of 4")
 def range_cuts_a_misaligned_vector(x, n):
     x[0] = f32(tile.gmem(x.view(f16), 8).load(n + 2, vec=4)[2])  # here
 
@@ -414,6 +460,12 @@ def odd_offset_into_fp4(x, n):
 def reduction_in_part_of_a_wave(x, n):
     if tile.lane_id() < n:
         x[0] = tile.wave_max(x[1])  # here
+
+
+@trapped("a matrix instruction needs every lane")
+def product_in_part_of_a_wave(x, n):
+    for _ in range(tile.lane_id(), n):
+        x[0] = tile.tiled_mma(f16, f16, f32)(f16(x[1]), 1)[0]  # here
 
 
 @tile.kernel

@@ -164,3 +164,14 @@ def test_magic_div(target, engine):
         divide[device, 1](numbers, out, divisor)
         unsigned = (numbers.view(np.uint32) // np.uint32(divisor)).view(np.int32)
         np.testing.assert_array_equal(out, [*np.divmod(numbers, divisor), unsigned, numbers // 7])
+
+
+def test_a_scale_multiplies_in_a_cast_to_any_wider_float(engine):
+    @tile.kernel
+    def round_trip(out: Ptr[f32], x: f32):
+        code = tile.cast(tile.f16(x), tile.fp4, scale=4)
+        out.store(f32([code, *(tile.cast(code, wider, scale=4) for wider in (tile.f16, tile.bf16, f32))]))
+
+    out = np.zeros(4, np.float32)
+    round_trip[lw.Device(engine=engine), 1](out, 12)
+    assert out.tolist() == [3, 12, 12, 12]

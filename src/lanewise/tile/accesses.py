@@ -1,7 +1,9 @@
 """A load or store of a whole layout, as the vector accesses that make it up."""
 
 import functools
-from collections.abc import Callable
+import math
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,43 +91,83 @@ def in_bytes(offset: ir.Int, dtype: type[Value]) -> ir.Int:
     return (offset >> per_group.bit_length() - 1) * (bits * per_group // 8)
 
 
-def plan(at: Layout, vec: int, dtype: type[Value], where: Predicate, kind: type[ir.Int]) -> list[Access]:
-    """One access for each `vec` registers, with offsets of type `kind`."""
+def _number(value: Any, kind: type[ir.Int]) -> ir.Int:
+    integer = values.integer_of(value, "An offset")
+    if integer.bits > kind.bits:
+        raise UsageError(
+            "Offsets into gmem and LDS have 32 bits. Use tile.cast, or move the pointer instead."
+        )
+    return integer.to(kind)
 
-    def number(value: Any) -> ir.Int:
-        integer = values.integer_of(value, "An offset")
-        if integer.bits > kind.bits:
-            raise UsageError(
-                "Offsets into gmem and LDS have 32 bits. Use tile.cast, or move the pointer instead."
-            )
-        return integer.to(kind)
 
-    @functools.cache
-    def term(axis: int, step: int) -> ir.Int:
-        return number(step) * number(at.stride[axis])
+def offset_of(point: Sequence[Any], stride: Sequence[Any], kind: type[ir.Int], width: type[ir.Int]) -> ir.Int:
+    """In elements, computed in `width` from numbers that fit `kind`."""
+    pairs = [(a, b) for a, b in zip(point, stride, strict=True) if isinstance(a, Value) or a != 0]
+    known = sum(known_offset((a,), (b,)) or 0 for a, b in pairs)
+    terms = [
+        _number(a, kind).to(width) * _number(b, kind).to(width)
+        for a, b in pairs
+        if isinstance(a, Value) or isinstance(b, Value)
+    ]
+    terms += [_number(known, kind).to(width)] * (known != 0 or not terms)
+    return sum(terms[1:], terms[0])
 
-    def offset(point: tuple[Any, ...]) -> ir.Int:
-        if (known := known_offset(point, at.stride)) is not None:
-            return number(known)
-        terms = [
-            number(place) * number(at.stride[axis]) if isinstance(place, Value) else term(axis, place)
-            for axis, place in enumerate(point)
-            if isinstance(place, Value) or place
-        ]
-        return sum(terms[1:], terms[0])
 
-    steps = list(at._steps())
+def terms(at: Layout, vec: int) -> list[ir.Int]:
+    """Counts of elements, such that each access's offset is a sum of some."""
+    points = [at.origin, *list(at._steps())[::vec]]
+    distinct = {(axis, _identity(place)): (place, axis) for each in points for axis, place in enumerate(each)}
+    pairs = [(at.base, 1), *((place, at.stride[axis]) for place, axis in distinct.values())]
+    known = [known_offset((a,), (b,)) for a, b in pairs]
+    unknown = [pair for pair, term in zip(pairs, known, strict=True) if term is None]
+    return [
+        ir.i32(math.gcd(*filter(None, known)) % vec),
+        *(offset_of((a,), (b,), ir.i32, ir.i32) for a, b in unknown),
+    ]
+
+
+def _identity(place: Any) -> object:
+    """A run-time value has no hash."""
+    return (id(place),) if isinstance(place, Value) else place
+
+
+def plan(
+    at: Layout,
+    vec: int,
+    dtype: type[Value],
+    where: Predicate,
+    kind: type[ir.Int],
+    start: ir.Int | None = None,
+) -> list[Access]:
+    """One access for each `vec` registers, with offsets of type `kind`. `start` replaces the first's."""
+    steps = list(at._steps())[::vec]
     strides = [stride for stride in at.stride if not isinstance(stride, Value) and stride != 1]
     knowns = [at.base, known_offset(at.origin, at.stride), *strides]
-    knowns += [known_offset(step, at.stride) for step in steps[::vec]]
+    knowns += [known_offset(step, at.stride) for step in steps]
     is_aligned = not any(known % vec for known in knowns if isinstance(known, int))
     if dtype.format.bits < 8 and isinstance(at.base, int) and at.base * dtype.format.bits % 8:
         raise UsageError(f"The offset {at.base} into {dtype.__name__} splits a byte.")
+
+    def bytes_to(point: Sequence[Any]) -> ir.Int:
+        return in_bytes(offset_of(point, at.stride, kind, kind), dtype)
+
+    # Accesses that differ by a constant share the rest, and the constant goes into the instruction.
+    shared: dict[tuple[Any, ...], ir.Int] = {}
+
+    def offset(first: ir.Int, step: tuple[Any, ...]) -> ir.Int:
+        terms = [known_offset((a,), (b,)) for a, b in zip(step, at.stride, strict=True)]
+        rest = tuple(place if term is None else 0 for place, term in zip(step, terms, strict=True))
+        key = tuple(map(_identity, rest))
+        if key not in shared:
+            shared[key] = first + bytes_to(rest) if None in terms else first
+        known = sum(filter(None, terms))
+        return shared[key] + in_bytes(_number(known, kind), dtype) if known else shared[key]
+
     with trace.one_trap():
-        start = in_bytes(offset(at.origin), dtype) + in_bytes(number(at.base), dtype)
+        first = bytes_to(at.origin) + in_bytes(_number(at.base, kind), dtype) if start is None else start
         return [
-            Access(start + in_bytes(offset(step), dtype), enabled, is_aligned)
-            for step, enabled in zip(steps[::vec], truths(where, at, vec), strict=True)
+            Access(offset(first, step), enabled, is_aligned)
+            for step, enabled in zip(steps, truths(where, at, vec), strict=True)
         ]
 
 
@@ -152,5 +194,6 @@ def truths(where: Predicate, at: Layout, vec: int = 1) -> list[ir.Bool | None]:
             answers.append(enabled := ask(first))
             if vec > 1 and trace.current().checked:
                 reason = f"`where` splits a vector of {vec} (use a smaller vec)"
-                trace.trap_if(enabled ^ ask(first + vec - 1), reason)
+                differences = [enabled ^ ask(first + place) for place in range(1, vec)]
+                trace.trap_if(functools.reduce(operator.or_, differences), reason)
     return answers

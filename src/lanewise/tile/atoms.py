@@ -9,11 +9,10 @@ from lanewise.errors import UsageError
 from lanewise.formats.rows import Format
 from lanewise.matrix import MatrixOp, Operand
 from lanewise.matrix.operand import ELEMENT, LANE, Bit
-from lanewise.tile import intrinsics, trace, values
+from lanewise.tile import intrinsics, trace, values, waves
 from lanewise.tile.dtypes import i32, u8
 from lanewise.tile.layouts import Hole, Layout, packed_strides
 from lanewise.tile.values import Value
-from lanewise.tile.waves import lane_id
 
 Bits = Sequence[Bit]
 
@@ -24,7 +23,7 @@ def lane_part(bits: Bits) -> Any:
     for place, bit in enumerate(bits):
         if bit.kind == LANE:
             masks[place - bit.place] = masks.get(place - bit.place, 0) | 1 << bit.place
-    lane, total = values.vector_of(lane_id()), ir.i32(0)
+    lane, total = values.vector_of(waves.lane_id()), ir.i32(0)
     for shift, mask in masks.items():
         total |= (lane & mask) << shift if shift >= 0 else (lane & mask) >> -shift
     return values.join(i32, [total]) if masks else 0
@@ -76,6 +75,12 @@ def _in_registers(value: Value, operand: Operand) -> ir.Value:
     places = {slot: place for place, slot in enumerate(_used_slots(operand))}
     unused = vector.named("poison" if operand.format.bits == 16 else "zeroinitializer", len(value))
     return vector.shuffle([places.get(slot, len(value)) for slot in range(operand.slots)], unused)  # type: ignore[no-any-return]
+
+
+def require_whole_wave() -> None:
+    """An inactive lane has not made its operands, and the instruction reads them all the same."""
+    with trace.only_if_lanes_part():
+        waves.require_whole_wave("a matrix instruction")
 
 
 def issue(op: MatrixOp, given: Mapping[str, Value]) -> Value:
@@ -136,6 +141,7 @@ class instruction:
             raise UsageError(
                 f"{op.name} takes {', '.join(sorted(wanted))}, and was given {', '.join(given)}."
             )
+        require_whole_wave()
         return issue(
             op,
             {

@@ -21,6 +21,7 @@ T = TypeVar("T")
 MAX_BYTES = 0x7FFF_FF00
 _NOWHERE = -(1 << 31)
 """An offset that is out of every buffer's range, even with an instruction's own offset added."""
+_MAX_SPREAD = 1 << 30
 
 
 class _Descriptor(ir.Value):
@@ -47,24 +48,59 @@ class Buffer(Memory[T]):
         return Buffer(*parts)
 
     def _plan(self, at: Layout, vec: int, where: Predicate) -> list[Access]:
-        planned = super()._plan(at, vec, where)
-        self._check_ends(planned, vec)
+        if not trace.current().checked:
+            return super()._plan(at, vec, where)
+        accesses.check_width(at, vec, self._element)
+        self._check_spread(at)
+        with trace.one_trap():
+            planned = accesses.plan(at, vec, self._element, where, ir.i32, self._start(at))
+        self._check_ends(at, planned, vec)
         return planned
 
-    def _check_ends(self, planned: list[Access], vec: int) -> None:
-        """The chip checks words, or more, so a vector that the end cuts would lose elements before it."""
+    def _start(self, at: Layout) -> ir.Int:
+        """The first offset in bytes. It saturates, so that one far out of range does not wrap back in."""
+        most = (MAX_BYTES * 8 // self._element.format.bits) & ~3
+
+        def clamped(point: Sequence[Any], stride: Sequence[Any]) -> ir.Int:
+            exact = accesses.offset_of(point, stride, ir.i32, ir.i64)
+            return accesses.in_bytes(exact.max(-most).min(most), self._element).to(ir.i32)
+
+        start = clamped(at.origin, at.stride)
+        is_moved = isinstance(at.base, Value) or at.base != 0
+        return start.saturating_add(clamped((at.base,), (1,))) if is_moved else start
+
+    def _check_spread(self, at: Layout) -> None:
+        """The other offsets must lie near it. The check goes where the strides were given, outside loops."""
+        holes = [(hole.size - 1, hole.step, at.stride[hole.axis]) for hole in at.holes if hole.size > 1]
+        known = [accesses.known_offset((step,), (stride,)) for _, step, stride in holes]
+        room = _MAX_SPREAD * 8 // self._element.format.bits
+        room -= sum(abs(hole[0] * (term or 0)) for hole, term in zip(holes, known, strict=True))
+        problem = "a thread's elements in gmem span 1 GiB (use the pointer itself, with `where`)"
+        if room <= 0:
+            raise UsageError(f"In this layout, {problem}.")
+        if None in known:
+            assert at._made_at is not None
+            with at._made_at.extend():
+                terms = (
+                    abs(accesses.offset_of((step,), (stride,), ir.i32, ir.i64)) * count
+                    for (count, step, stride), term in zip(holes, known, strict=True)
+                    if term is None
+                )
+                trace.trap_if(functools.reduce(operator.add, terms) >= room, problem)
+
+    def _check_ends(self, at: Layout, planned: list[Access], vec: int) -> None:
+        """The chip checks words, or more, so a vector that an end cuts would lose elements inside."""
         size = vec * self._element.format.bits // 8
-        is_unbounded = not isinstance(self._size, Value) and self._size == MAX_BYTES
-        if vec == 1 or size == 1 or is_unbounded or not trace.current().checked:
+        if vec == 1 or size == 1:
             return
         # None is cut if all lie on the vectors' grid, which LLVM can often prove.
-        ends = [self._limit, *(access.offset.view(ir.u32) for access in planned)]
-        is_off_grid = functools.reduce(operator.or_, (end % size for end in ends)) != 0
+        rests = (term % vec if vec.bit_count() > 1 else term & vec - 1 for term in accesses.terms(at, vec))
+        is_off_grid = functools.reduce(operator.or_, rests, (self._limit % size).view(ir.i32)) != 0
         with ir.when(trace.lanes_where(is_off_grid) != 0, likely=False), trace.one_trap():
             for access in planned:
-                left = self._limit - self._offset(access).view(ir.u32)
-                reason = f"the end of gmem cuts a vector of {vec} (use a smaller vec)"
-                trace.trap_if(left - 1 < size - 1, reason)
+                offset = self._offset(access).view(ir.u32)
+                is_cut = (self._limit - offset - 1 < size - 1) | (~offset < size - 1) & (self._limit != 0)
+                trace.trap_if(is_cut, f"an end of gmem cuts a vector of {vec} (use a smaller vec)")
 
     def _offset(self, access: Access) -> ir.Int:
         return access.offset if access.enabled is None else ir.select(access.enabled, access.offset, _NOWHERE)

@@ -40,7 +40,7 @@ def module_text(trace: Trace, name: str, parameters: Sequence[str]) -> str:
             "!dbg !1 !reqd_work_group_size !2 {",
             *(f"{slot}5 = {rest}, addrspace(5)" for slot, _, rest in slots),
             *(f"{slot} = addrspacecast ptr addrspace(5) {slot}5 to ptr" for slot, _, _ in slots),
-            *trace.code.flatten(),
+            *trace.finished_lines(),
             "ret void\n}",
             f"!2 = !{{i32 {trace.threads}, i32 1, i32 1}}",
             "!llvm.module.flags = !{!3, !4, !5}",

@@ -20,7 +20,7 @@ def cast(
 
     `rounding` is "nearest_even", "toward_zero", "up", "down", or "native", which truncates to bf16 on a
     target that has no instruction for it. `saturate` clamps what is too large.
-    A cast to f32 or f64 multiplies by `scale`, and any other divides by it first.
+    A cast to f32, f64 or a float wider than `value` multiplies by `scale`. Any other divides by it first.
     """
     result = values.find_dtype(dtype)
     if rounding == "native":
@@ -31,12 +31,20 @@ def cast(
         value = f64(value) if isinstance(value, float) else values.natural_type(value)(value)
     if scale is not None:
         wide = f64 if f64 in (result, type(value)) else f32
-        value = wide(value) * wide(scale) if result in (f32, f64) else wide(value) / wide(scale)
+        value = wide(value) * wide(scale) if _decodes(type(value), result) else wide(value) / wide(scale)
     return converted(value, result, _ROUNDINGS.get(rounding or ""), saturate)
+
+
+def _decodes(source: type[Value], result: type[Value]) -> bool:
+    if result is boolean or values.is_integer(result):
+        return False
+    return result in (f32, f64) or source is boolean or result.format.bits > source.format.bits
 
 
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     """One of two values for each element. Unlike a conditional expression, it evaluates both."""
+    if isinstance(condition, list | tuple):
+        condition = boolean(condition)
     if not isinstance(condition, Value):
         return if_true if condition else if_false
     dtype = common_type([if_true, if_false], "select")

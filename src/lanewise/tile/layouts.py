@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from lanewise import ir
 from lanewise.errors import UsageError
 from lanewise.tile import trace, values
 from lanewise.tile.values import Value, static
@@ -47,6 +48,8 @@ class Layout:
     base: Any = 0
     lane_axis: int | None = None
     """An axis along which each 16 neighbouring lanes count up by one, and differ in nothing else."""
+    _made_at: ir.Fragment | None = None
+    """The place in the kernel where it got its strides, if they or its steps are run-time values."""
 
     def __repr__(self) -> str:
         return f"a layout of shape {self.shape}"
@@ -83,7 +86,9 @@ class Layout:
 
     def with_stride(self, stride: Any) -> "Layout":
         """The same points of another array."""
-        return replace(self, stride=_integers(stride, "The stride", len(self.origin)), base=0)
+        strides = _integers(stride, "The stride", len(self.origin))
+        is_known = not any(isinstance(each, Value) for each in (*strides, *(h.step for h in self.holes)))
+        return replace(self, stride=strides, base=0, _made_at=None if is_known else ir.Fragment().place())
 
     def points(self) -> list[tuple[Any, ...]]:
         """Each register's place in the tile."""
@@ -133,7 +138,7 @@ def layout(shape: Any, stride: Any = None, coord: Sequence[Any] | None = None) -
     coord = [None] * len(extents) if coord is None else coord
     origin = _integers([0 if place is None else place for place in coord], "The coord", len(extents))
     holes = [Hole(axis, size, 1) for axis, size in enumerate(extents) if coord[axis] is None]
-    return Layout(origin, tuple(holes), strides)
+    return Layout(origin, tuple(holes), ()).with_stride(strides)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What pointers and buffers share: loads, stores and atomics over a layout."""
 
 import contextlib
+import numbers
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -100,7 +101,7 @@ class Memory(Generic[T]):
             self._write(access, registers.packed(piece))
 
     def _index(self, index: Any) -> Any:
-        if isinstance(index, slice | tuple) or (isinstance(index, int) and index < 0):
+        if isinstance(index, slice | tuple) or (isinstance(index, numbers.Integral) and int(index) < 0):
             raise UsageError(
                 f"Memory is flat and has no end to count from, so [{index}] means nothing. "
                 "Use one offset, or load and store with a layout."

@@ -12,9 +12,11 @@ from lanewise.matrix.catalogue import names
 from lanewise.matrix.operand import ELEMENT, LANE, Bit
 from lanewise.matrix.row import run_of
 from lanewise.targets import TARGETS, Target
-from lanewise.tile import atoms, sync, trace, values, waves
+from lanewise.tile import atoms, functions, sync, trace, values, waves
 from lanewise.tile.dtypes import e8m0
 from lanewise.tile.layouts import Hole, Layout, layout, packed_strides
+from lanewise.tile.memory import require_lds
+from lanewise.tile.partial_sums import PartialSums
 from lanewise.tile.pointers import smem
 from lanewise.tile.values import Value, static
 
@@ -93,7 +95,7 @@ class tiled_mma:
         self.scale_block, self.scale_type = scale_block, values.find_dtype(scale_type)
         if scale_block is None and self.scale_type is not e8m0:
             raise UsageError("scale_type needs a scale_block, such as 32.")
-        self.op = self._choose(wave and _shape(wave, "wave"))
+        self.op = self._choose(None if wave is None else _shape(wave, "wave"))
         self.wave = Shape(*wave) if wave else self._shape_of(self.op)
         self.m, self.n, self.k = map(math.prod, zip(self.expand, self.tile, self.wave, strict=True))
         self._splits = self.wave.k // self.op.k
@@ -203,27 +205,36 @@ class tiled_mma:
         return self._spread(atoms.fragment(axes), (0, 1), self.wave[:2], stride)
 
     def zeros(self) -> Any:
-        return self._accumulator(0)
+        return self._sums(self._accumulator(0))
+
+    def _sums(self, own: Value) -> Any:
+        return own if self.tile.k == 1 else PartialSums(own)
 
     def _accumulator(self, c: Any) -> Value:
+        """The wave's share of `c`. Of several waves along k, only the first takes a plain value."""
         each, count = atoms.length(self.op.c), self.expand.m * self.expand.n
+        if self.tile.k > 1 and isinstance(c, PartialSums):
+            c = c.own
+        elif self.tile.k > 1 and (isinstance(c, Value) or c != 0):
+            c = c if isinstance(c, Value) else self.c(c)
+            c = functions.select(self.wave_coord[2] == 0, c, 0)
         if isinstance(c, Value) and len(c) > 1:
             return atoms.checked(c, self.c, each * count, "`c`")
         piece = values.vector_of(atoms.checked(c, self.c, 1, "`c`")).splat(each)
         return values.join(self.c, [piece] * count)
 
     def __call__(self, a: Any, b: Any, c: Any = 0, *, a_scale: Any = None, b_scale: Any = None) -> Any:
-        for step in range(self.expand.k):
-            c = self.step_k(step, a, b, c, a_scale=a_scale, b_scale=b_scale)
-        return c
+        return self._multiply(range(self.expand.k), c, a=a, b=b, a_scale=a_scale, b_scale=b_scale)
 
     def step_k(
         self, step: int, a: Any, b: Any, c: Any = 0, *, a_scale: Any = None, b_scale: Any = None
     ) -> Any:
         """One of the `expand.k` steps of the product, from the same whole vectors."""
         step = static(step, "The step", 0, self.expand.k - 1)
-        given = {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale}
-        if (a_scale is not None, b_scale is not None) != (bool(self.scale_block),) * 2:
+        return self._multiply(range(step, step + 1), c, a=a, b=b, a_scale=a_scale, b_scale=b_scale)
+
+    def _multiply(self, steps: range, c: Any, **given: Any) -> Any:
+        if (given["a_scale"] is not None, given["b_scale"] is not None) != (bool(self.scale_block),) * 2:
             raise UsageError(
                 "A tiled_mma takes both a_scale and b_scale if it has a scale_block, and else neither."
             )
@@ -235,12 +246,13 @@ class tiled_mma:
                 whole = atoms.checked(value, atoms.dtype_of(operand), rows * per_row * each, f"`{name}`")
                 inputs[name] = _cut(whole, each)
         sums = _cut(self._accumulator(c), atoms.length(self.op.c))
-        for k in range(step * self._splits, (step + 1) * self._splits):
+        atoms.require_whole_wave()
+        for k in range(steps.start * self._splits, steps.stop * self._splits):
             for place in range(len(sums)):
                 row = dict(zip("ab", divmod(place, self.expand.n), strict=True))
                 parts = {self._operand(name): cut[row[name[0]] * per_row + k] for name, cut in inputs.items()}
                 sums[place] = atoms.issue(self.op, {**parts, "c": sums[place]})
-        return values.concatenate(sums)
+        return self._sums(values.concatenate(sums))
 
     def sum_over_k(self, c: Any, scratch: Any = None) -> Any:
         """With several waves along k, each has a partial sum. This gives them all the total.
@@ -250,9 +262,10 @@ class tiled_mma:
         if self.tile.k == 1:
             return c
         each, size, totals = atoms.length(self.op.c), waves.wave_size(), []
-        scratch = (
-            smem(self.c, math.prod(self.tile) * size * each) if scratch is None else scratch.view(self.c)
-        )
+        if scratch is None:
+            scratch = smem(self.c, math.prod(self.tile) * size * each)
+        require_lds(scratch, "The scratch of sum_over_k")
+        scratch = scratch.view(self.c)
         group = (self.wave_coord[0] * self.tile.n + self.wave_coord[1]) * self.tile.k
         shape = math.prod(self.tile), each, size
         for piece in _cut(self._accumulator(c), each):

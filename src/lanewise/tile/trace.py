@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from lanewise import ir
 from lanewise.errors import UsageError
 from lanewise.ir import text
 from lanewise.targets import Target
+from lanewise.tile.divergence import lanes_may_part
 
 if TYPE_CHECKING:
     from lanewise.tile.frontend.watch import Watch
@@ -40,6 +42,7 @@ _GFX11_TRAP = (
 )
 _FIRST_NODE = 100
 """Metadata below this number is the module's own."""
+_HAS_NO_EFFECT = re.compile(r"%v\d+\. = (?!load|atomic|cmpxchg|call .*amdgcn\.(?!work|make\.buffer))")
 
 
 class Place(NamedTuple):
@@ -80,6 +83,9 @@ class Trace(text.Body):
         self.traps: dict[Place, dict[str, None]] = {}
         """Why a line may stop the kernel."""
         self.batch: _Batch | None = None
+        self.last_trap: _Trap | None = None
+        self.parting_checks: list[ir.Fragment] = []
+        """Code that is needed only if the lanes of a wave can take different paths."""
 
     def users_frames(self) -> Iterator[FrameType]:
         """From the innermost to the kernel's own."""
@@ -105,6 +111,12 @@ class Trace(text.Body):
         node = self.places.setdefault(self.place(), _FIRST_NODE + len(self.places))
         instruction, newline, label = line.partition("\n")
         super().append(f"{instruction}, !dbg !{node}{newline}{label}")
+
+    def finished_lines(self) -> list[str]:
+        if self.parting_checks and not lanes_may_part(self.code.flatten()):
+            for fragment in self.parting_checks:
+                fragment.lines.clear()
+        return list(self.code.flatten())
 
 
 def current() -> Trace:
@@ -147,6 +159,11 @@ def trap_if(condition: ir.Bool, reason: str) -> None:
         trace.batch.add(condition.any(), reason)
 
 
+def _either(earlier: ir.Bool, later: ir.Bool) -> ir.Bool:
+    """Once the earlier check has failed, the later one may be poison, which `|` would pass on."""
+    return ir.select(earlier, ir.Bool(True), later)
+
+
 class _Batch:
     def __init__(self) -> None:
         self._start = ir.Fragment().place()
@@ -157,13 +174,40 @@ class _Batch:
             with self._start.extend():
                 self.failed = ir.Variable(ir.Bool(False))
         self.reasons[reason] = None
-        self.failed.value |= condition
+        self.failed.value = _either(self.failed.value, condition)
+
+
+class _Trap(NamedTuple):
+    code: ir.Fragment
+    condition: ir.Bool
+    place: Place
+
+
+def _can_wait(trap: _Trap) -> bool:
+    """Whether nothing that shows has happened since."""
+    for line in reversed(current().cursor.lines):
+        if not isinstance(line, str) or not _HAS_NO_EFFECT.match(line):
+            return line is trap.code
+    return False
 
 
 def _trap_if(condition: ir.Bool) -> None:
-    code = r"\0A".join(_GFX11_TRAP if target().generation == 11 else _TRAP)
-    with ir.when(lanes_where(condition) != 0, likely=False):
+    """The checks of one line share a branch where they can, since branches are slow to compile."""
+    trace = current()
+    place, last = trace.place(), trace.last_trap
+    if last is not None and last.place == place and _can_wait(last):
+        last.code.lines.clear()
+        condition = _either(last.condition, condition)
+    trace.last_trap = _Trap(ir.Fragment().place(), condition, place)
+    code = r"\0A".join(_GFX11_TRAP if trace.target.generation == 11 else _TRAP)
+    with trace.last_trap.code.extend(), ir.when(lanes_where(condition) != 0, likely=False):
         text.emit(f'call void asm sideeffect "{code}", ""() nomerge')  # Merged traps would lose their lines.
+
+
+def only_if_lanes_part() -> contextlib.AbstractContextManager[None]:
+    """The code inside is dropped from a kernel in which no branch depends on the lane."""
+    current().parting_checks.append(fragment := ir.Fragment().place())
+    return fragment.extend()
 
 
 @contextlib.contextmanager

@@ -36,7 +36,13 @@ def _binary(symbol: str, on_integers: Any, on_floats: Any = None) -> tuple[Any, 
 
 
 def _comparison(symbol: str, relation: Any) -> Any:
-    return _binary(symbol, relation, relation)[0]
+    def method(self: "Value", other: Any) -> Any:
+        # Python would call a vector and a list unequal, whatever they hold.
+        if isinstance(other, list | tuple | np.ndarray):
+            raise UsageError(f"{symbol} takes numbers, not {other!r}. Use tile.{type(self).__name__}([...]).")
+        return _apply(symbol, relation, relation, self, other) if is_number(other) else NotImplemented
+
+    return method
 
 
 class Value:
@@ -159,7 +165,8 @@ class Value:
         return self
 
     def __neg__(self) -> Any:
-        return 0 - self if is_integer(type(self)) else arithmetic("-", None, operator.neg, self)
+        is_whole = type(self) is boolean or is_integer(type(self))
+        return 0 - self if is_whole else arithmetic("-", None, operator.neg, self)
 
     def __abs__(self) -> Any:
         return arithmetic("abs", integers.absolute, abs, self)
@@ -180,7 +187,7 @@ class Value:
             "in place of range for a counter that is known at compile time, or a Const parameter."
         )
 
-    __float__ = __int__ = __hash__ = __index__
+    __float__ = __int__ = __round__ = __hash__ = __index__
 
 
 class boolean(Value):
@@ -309,6 +316,11 @@ def constant(number: Any, dtype: type[T]) -> T:
     fits = format.min - slack * format.signed <= number <= format.max + slack
     if not fits and (math.isfinite(number) or not special):
         raise UsageError(f"{number} does not fit {dtype.__name__}, which holds {format.min} to {format.max}.")
+    if format is rows.E8M0 and math.isfinite(number) and math.frexp(number)[0] != 0.5:
+        raise UsageError(
+            f"An e8m0 is a power of two, not {number:g}. A scale of one is 1, and its code 127 would be "
+            "tile.u8(127).view(tile.e8m0)."
+        )
     if format.is_integer or issubclass(kind, ir.Float):
         return join(dtype, [kind(number)])
     if number == 0 and math.copysign(1, number) > 0:

@@ -52,6 +52,19 @@ def negation(value: Any) -> Any:
     return ~known if isinstance(known, Value) else not known
 
 
+def is_in(item: Any, container: Any) -> Any:
+    is_listed = isinstance(container, tuple | list | set | frozenset)
+    if is_listed and any(isinstance(each, Value) for each in (item, *container)):
+        return _quantifier(True, (item == each for each in container))
+    return item in container
+
+
+def is_same(a: Any, b: Any) -> bool:
+    if values.is_number(a) and values.is_number(b) and isinstance(a, Value) != isinstance(b, Value):
+        raise UsageError(f"`is` compares Python objects, so {a!r} is never {b!r}. Use ==.")
+    return a is b
+
+
 def check_unchanged() -> None:
     check_chosen()
     for watch in reversed(trace.current().watches):

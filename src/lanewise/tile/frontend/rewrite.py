@@ -93,12 +93,21 @@ def _rewritten_code(function: FunctionType) -> CodeType | None:
 
 def _own_nodes(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
     """Those in the same scope."""
-    for node in nodes:
-        yield node
+    waiting = list(nodes)
+    while waiting:
+        yield (node := waiting.pop())
         if isinstance(node, ast.comprehension):
-            yield from _own_nodes([node.iter, *node.ifs])
-        elif not isinstance(node, _SCOPES):
-            yield from _own_nodes(list(ast.iter_child_nodes(node)))
+            waiting += [node.iter, *node.ifs]
+        elif not isinstance(node, (*_SCOPES, ast.Name, ast.Constant)):
+            waiting += ast.iter_child_nodes(node)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Those inside, at any depth."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
 
 
 def _bound_names(node: ast.AST) -> Iterator[str]:
@@ -135,7 +144,9 @@ class _Reads(ast.NodeTransformer):
     """A variable that a branch or a loop sets may hold a merge that is yet to be made, which `read` makes."""
 
     def __init__(self, function: source.Definition, code: CodeType) -> None:
-        constructs = (node for node in ast.walk(function) if isinstance(node, ast.If | ast.For | ast.While))
+        constructs = (
+            node for node in _statements(function) if isinstance(node, ast.If | ast.For | ast.While)
+        )
         self._names = {name for node in constructs for name in _bound_names(node)} | set(code.co_freevars)
 
     def visit_Name(self, node: ast.Name) -> Any:
@@ -318,18 +329,26 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
-        if len(node.ops) == 1 or _binds(node):
+        if len(node.ops) > 1 and _binds(node):
             return node
         return _placed(self._comparisons(node.left, node.ops, node.comparators), node)
 
     def _comparisons(self, left: ast.expr, relations: list[ast.cmpop], rest: list[ast.expr]) -> ast.expr:
         if len(rest) == 1:
-            return ast.Compare(left, relations, rest)
+            return _related(left, relations[0], rest[0])
         names = self._fresh(), self._fresh()
         first, second = (ast.Name(name, ast.Load()) for name in names)
         later = _lambda(self._comparisons(second, relations[1:], rest[1:]))
-        body = _call("both", ast.Compare(first, relations[:1], [second]), later)
+        body = _call("both", _related(first, relations[0], second), later)
         return ast.Call(_lambda(body, *names), [left, rest[0]], [])
+
+
+def _related(left: ast.expr, relation: ast.cmpop, right: ast.expr) -> ast.expr:
+    """A value cannot overload `is`, nor `in` from the left."""
+    if not isinstance(relation, ast.Is | ast.IsNot | ast.In | ast.NotIn):
+        return ast.Compare(left, [relation], [right])
+    call = _call("is_same" if isinstance(relation, ast.Is | ast.IsNot) else "is_in", left, right)
+    return _call("negation", call) if isinstance(relation, ast.IsNot | ast.NotIn) else call
 
 
 def _is_read(node: ast.Call) -> bool:
