@@ -20,14 +20,14 @@ from pathlib import Path
 import numpy as np
 
 import lanewise as lw
-from lanewise import tile
+from lanewise import targets, tile
 from lanewise.compiler import compile_device
 from lanewise.isa.code_object import CodeObject
 from lanewise.targets import find_target
 
 KERNELS = Path(__file__).parent / "kernels"
 EXAMPLE = str(Path(__file__).parents[1] / "examples/tiled_gemm.py")
-TARGETS = ("gfx942", "gfx950", "gfx1201")
+TARGETS = [target.name for target in targets.TARGETS]
 
 
 @tile.kernel
