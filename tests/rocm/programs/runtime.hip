@@ -311,7 +311,7 @@ CASE(events_time_the_work_between_them) {
   FAILS(hipErrorInvalidHandle, hipEventElapsedTime(&milliseconds, start, untimed));
 }
 
-CASE(a_kernel_may_wait_for_the_host_and_for_another_stream_on_cpu) {
+CASE(a_kernel_may_wait_for_the_host_and_for_another_stream) {
   int* flags = pinned<int>(3);
   await<<<1, 1, 0, new_stream()>>>(flags + 1, flags + 2);
   await<<<1, 1, 0, new_stream()>>>(flags, flags + 1);
