@@ -19,6 +19,13 @@ def test_expected(device):
     run(device, False)
     device.findings.clear()
 
+@pytest.fixture
+def faulty_at_the_end(device):
+    yield
+    run(device, False)
+
+def test_teardown(faulty_at_the_end): pass
+
 class TestOwnFixture:
     @pytest.fixture
     def device(self): return "own"
@@ -54,13 +61,19 @@ def run_pytest(tmp_path):
 
 
 def test_each_target_is_run_and_a_finding_fails_its_test_under_xdist(run_pytest):
-    done, outcomes = run_pytest("--gfx", "gfx942, GFX1201", "--gfx-check", "-n", "2", "-k", "not imported")
+    done, outcomes = run_pytest(
+        "--gfx", "gfx942, GFX1201", "--gfx-check", "-n", "2", "-k", "not (imported or teardown)"
+    )
     assert outcomes == {"test_own": "PASSED", "test_parameter[cpu]": "PASSED"} | {
         f"test_{name}[{target}]": "FAILED" if name == "faulty" else "PASSED"
         for name in ("fixed", "faulty", "expected")
         for target in ("gfx942", "gfx1201")
     }
     assert f"waits.hip:{marked_line(KERNELS / 'waits.hip', 'global_use')}: missing-wait" in done.stdout
+
+
+def test_a_finding_in_a_fixtures_teardown_is_an_error(run_pytest):
+    assert run_pytest("--gfx-check", "-k", "teardown")[1] == {"test_teardown": "ERROR"}
 
 
 def test_without_options_it_runs_once_unchecked(run_pytest):

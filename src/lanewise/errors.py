@@ -56,6 +56,8 @@ class KernelError(LanewiseError):
 
     place: object = None
     """Where, for the runtime's own use."""
+    finding: object = None
+    """The finding that tells of it, if there is one."""
 
 
 class DeadlockError(KernelError):

@@ -1,6 +1,6 @@
 """pytest's `device` fixture. pytest loads this in every project, so it imports nothing until it is used."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 import pytest
@@ -55,7 +55,7 @@ def _target(request: pytest.FixtureRequest) -> str | None:
 
 
 @pytest.fixture
-def device(request: pytest.FixtureRequest, _lanewise_target: str | None) -> "Device":
+def device(request: pytest.FixtureRequest, _lanewise_target: str | None) -> "Iterator[Device]":
     """An emulated AMD GPU of each target in --gfx. A finding on it fails the test."""
     from lanewise.runtime.device import Device
     from lanewise.runtime.settings import Settings
@@ -65,7 +65,11 @@ def device(request: pytest.FixtureRequest, _lanewise_target: str | None) -> "Dev
     opened = request.node.stash[_DEVICE] = Device(
         _lanewise_target, engine=settings.engine, check=settings.check
     )
-    return opened
+    yield opened
+    findings = _take_findings(request.node)  # Those of other fixtures' teardown.
+    del request.node.stash[_DEVICE]  # pytest keeps every item to the end of the run.
+    if findings:
+        pytest.fail("\n".join(findings), pytrace=False)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -82,8 +86,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
 
 
 def _take_findings(item: pytest.Item) -> list[str]:
-    """pytest keeps every item to the end of the run, and would keep its device too."""
     if (opened := item.stash.get(_DEVICE, None)) is None:
         return []
-    del item.stash[_DEVICE]
-    return [str(finding) for finding in opened.findings]
+    findings = [str(finding) for finding in opened.findings]
+    opened.findings.clear()
+    return findings

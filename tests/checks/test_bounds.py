@@ -73,7 +73,7 @@ def test_use_after_free_is_found_though_others_were_allocated_since(target):
     with pytest.raises(IllegalAddressError):
         findings_of(target, "copy", stale + 16, later[0])
     assert_found(device.findings, "use-after-free", "copy")
-    assert "starts 16 bytes into argument 1" in device.findings[0].message
+    assert "16 bytes into the allocation that argument `data` points" in device.findings[0].message
     assert not findings_of(target, "copy", later[1].address + 16, later[0])
 
 

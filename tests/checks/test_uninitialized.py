@@ -55,7 +55,7 @@ def test_a_kernel_defines_only_the_bytes_that_it_writes(target):
     data = unwritten(target)
     assert not findings_of(target, "write_all_but_last_byte", data, zeros())
     (finding,) = findings_of(target, "increment", data, zeros())
-    assert "byte 508 of argument 1" in finding.message
+    assert "byte 508 of argument `data`" in finding.message
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1250"])

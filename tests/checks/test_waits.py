@@ -29,6 +29,8 @@ FAULTS = [
     *(("scalar", "scalar_use", "scalar_load", "lgkmcnt", "kmcnt", target) for target in ALL),
     *(("shared", "shared_use", "shared_load", "lgkmcnt", "dscnt", target) for target in ALL),
     *(("barrier_overtakes_write", "lds_read", "lds_write", "lgkmcnt", "dscnt", target) for target in ALL),
+    *(("barrier_overtakes_read", "refill", "slow_read", "lgkmcnt", "dscnt", target) for target in ALL),
+    *(("write_overtakes_write", "second_write", "first_write", "lgkmcnt", "dscnt", target) for target in ALL),
     *(
         (kernel, "lds_read", "dma" if target in CDNA else "async", "vmcnt", "asynccnt", target)
         for kernel in ("own_copy", "wait_after_barrier")
@@ -52,6 +54,11 @@ def test_a_missing_wait_names_the_use_the_load_and_the_cure(kernel, use, load, o
     assert f"({SOURCE.name}:{marked_line(SOURCE, load)}" in finding.message
     assert (f"s_wait_{new} 0" if target.startswith("gfx12") else f"s_waitcnt {old}(0)") in finding.message
     assert run(True) == []
+
+
+def test_atomics_may_pass_each_other_at_a_barrier():
+    code, data = compiled(SOURCE, "gfx942"), np.zeros(128, np.int32)
+    assert findings_of(code, "atomics_around_barrier", 128, data, np.int32(0), lds_bytes=512) == []
 
 
 LOAD, OTHER_LOAD = "global_load_dword v2, v1, s[4:5];", "global_load_dword v3, v1, s[4:5];"

@@ -15,7 +15,7 @@ from lanewise import ir
 from lanewise.engines.cpu.observer import Site
 from lanewise.engines.faults import Place
 from lanewise.engines.translation import located
-from lanewise.errors import DeadlockError, KernelError, TrapError
+from lanewise.errors import DeadlockError, IllegalAddressError, KernelError, TrapError
 from lanewise.ir import Array, Field, Int, Pointer, Struct, u32, u64
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.kernel import Kernel
@@ -81,50 +81,61 @@ class Findings:
         self.found: list[Finding] = []
         self._announce = announce
         self._by_key: dict[Hashable, Finding] = {}
+        self._strays: dict[tuple[str, int], Finding] = {}
+        """The latest bad access by each kernel's instruction."""
         self._lock = threading.Lock()
 
     def add(
         self, kind: Kind, kernel: Kernel, instruction: Instruction, who: Who, message: str,
         related: Sequence[tuple[str, Instruction]] = (), line: SourceLine | None = None,
-    ) -> None:  # fmt: skip
+    ) -> Finding:  # fmt: skip
         """`related` has the other instructions that take part, each with a label such as "the load".
 
-        It is a repeat if the kind and all the source lines are the same, and the first is still in `found`.
+        A repeat has the same kind and source lines, in any order, as one that is still in `found`.
         """
         lines = kernel.code_object.lines
         involved = (instruction, *(other for _, other in related))
-        places = (lines.frames(each.address) or located(kernel, each) for each in involved)
-        key = (kind, kernel.name, kernel.target.name, line, *places)
+        places = frozenset(lines.frames(each.address) or located(kernel, each) for each in involved)
+        key = (kind, kernel.name, kernel.target.name, line, places)
+        own = line or lines.own_line(instruction.address)
+        finding = Finding(
+            kind.value,
+            kernel.plain_name,
+            own.file if own else None,
+            own.line if own else None,
+            located(kernel, instruction, own_line=False),
+            tuple(map(int, who.workgroup)),
+            int(who.wave),
+            None if who.lane is None else int(who.lane),
+            "\n".join([message, *(f"  {label}: {located(kernel, other)}" for label, other in related)]),
+        )
         with self._lock:
+            if kind in (Kind.OUT_OF_BOUNDS, Kind.USE_AFTER_FREE):
+                self._strays[kernel.name, instruction.address] = finding
             if key in self._by_key and self._by_key[key] in self.found:
-                return
-            own = line or lines.own_line(instruction.address)
-            details = [f"  {label}: {located(kernel, other)}" for label, other in related]
-            finding = self._by_key[key] = Finding(
-                kind.value,
-                kernel.plain_name,
-                own.file if own else None,
-                own.line if own else None,
-                located(kernel, instruction, own_line=False),
-                tuple(map(int, who.workgroup)),
-                int(who.wave),
-                None if who.lane is None else int(who.lane),
-                "\n".join([message, *details]),
-            )
+                return finding
+            self._by_key[key] = finding
             self.found.append(finding)
         self._announce(finding)
+        return finding
 
     def add_stop(self, kernel: Kernel, error: KernelError, printed: str) -> None:
         """Some errors are findings too. `printed` is what the kernel wrote to stderr."""
-        place = error.place
-        if not isinstance(place, Place) or not isinstance(error, DeadlockError | TrapError):
+        if not isinstance(place := error.place, Place):
             return
-        kind = Kind.DEADLOCK if isinstance(error, DeadlockError) else Kind.ASSERT
-        # An assert knows its own line, whereas the compiler may let several share one trap.
-        failed = _FAILED_ASSERTION.search(printed) if kind is Kind.ASSERT else None
-        line = SourceLine(failed["file"], int(failed["line"])) if failed else None
-        message = failed["message"] if failed else place.message
-        self.add(kind, kernel, place.instruction, Who(place.workgroup, place.wave), message, line=line)
+        instruction, who = place.instruction, Who(place.workgroup, place.wave)
+        if isinstance(error, DeadlockError):
+            error.finding = self.add(Kind.DEADLOCK, kernel, instruction, who, place.message)
+        elif isinstance(error, TrapError):
+            # An assert knows its own line, whereas the compiler may let several share one trap.
+            failed = _FAILED_ASSERTION.search(printed)
+            line = SourceLine(failed["file"], int(failed["line"])) if failed else None
+            message = failed["message"] if failed else place.message
+            error.finding = self.add(Kind.ASSERT, kernel, instruction, who, message, line=line)
+        elif isinstance(error, IllegalAddressError):
+            # The engine knows only the nearest live allocation, and the checker the one that was meant.
+            error.finding = self._strays.get((kernel.name, instruction.address))
+            error.args = (str(error.finding or error),)
 
 
 class Sighting(Struct):

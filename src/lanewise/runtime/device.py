@@ -23,7 +23,7 @@ from lanewise.runtime import occupancy
 from lanewise.runtime.memory import DeviceArray
 from lanewise.runtime.module import Module
 from lanewise.runtime.reports import open_findings, show_profiles
-from lanewise.runtime.settings import Settings
+from lanewise.runtime.settings import LINE_OPTIONS, Settings
 from lanewise.targets import Target
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Device:
         if not isinstance(source, str):
             raise UsageError(f"The source must be text, not {type(source).__name__}. Read the file first.")
         if not isinstance(options, str):
-            options = [_KEEP_PARAMETER_TYPES, *options]
+            options = [*LINE_OPTIONS, _KEEP_PARAMETER_TYPES, *options]
         return self.load(compile_device(source, self.target, options))
 
     def load(self, path_or_bytes: str | os.PathLike[str] | bytes) -> Module:

@@ -1,12 +1,15 @@
 """Where findings, faults and profiles go: to stderr, to the report file, and to `lanewise run`."""
 
 import contextlib
+import functools
 import os
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lanewise.checks.findings import Finding, Findings, Kind
+from lanewise import ir
+from lanewise.checks.findings import Finding, Findings
 from lanewise.runtime.settings import Settings
 
 if TYPE_CHECKING:
@@ -17,8 +20,7 @@ FAULT_STATUS = 1
 FINDING_STATUS = 66
 _STATUS_VARIABLE = "LANEWISE_STATUS_FILE"
 _STATUS_NAME = "lanewise-status"
-# These stop the kernel, and are shown as its error.
-_RAISED = (Kind.DEADLOCK, Kind.ASSERT)
+_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
 
 
 class RunStatus:
@@ -40,6 +42,27 @@ def tell_run(status: int) -> None:
     with contextlib.suppress(OSError):  # There may be no run, or it may be over.
         if _is_status_file(path):
             _append(path, bytes([status]))
+            if status == FINDING_STATUS and path.is_relative_to(f"/proc/{os.getpid()}"):
+                _exit_instead_of_crashing()
+
+
+@functools.cache
+def _exit_instead_of_crashing() -> ir.Library:
+    """A program often aborts over the error that a finding explains, and here it has no parent to say 66.
+
+    The handler is native code, since Python cannot run safely after a crash. The cache keeps it alive.
+    """
+    from lanewise.engines.cpu import interrupts
+
+    def handler(number: ir.i32) -> None:
+        ir.call_void("_exit", ir.i32(FINDING_STATUS))
+
+    module = ir.Module(ir.host_machine())
+    module.define(handler)
+    library = ir.Library(module)
+    for number in _CRASHES:
+        interrupts.handle_unless_handled(number, library.address("handler"))
+    return library
 
 
 def open_findings(settings: Settings, show: Callable[[str], None] | None) -> Findings:
@@ -47,9 +70,8 @@ def open_findings(settings: Settings, show: Callable[[str], None] | None) -> Fin
 
     def announce(finding: Finding) -> None:
         if show is not None:
+            show(str(finding))
             tell_run(FINDING_STATUS)
-            if finding.kind not in _RAISED:
-                show(str(finding))
         if settings.report:
             _append(settings.report, f"{finding.to_json()}\n".encode())
 

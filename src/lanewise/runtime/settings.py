@@ -12,7 +12,8 @@ from lanewise.errors import UsageError
 from lanewise.targets import DEFAULT_TARGET, Target, find_target
 
 ENGINES = ("cpu", "cuda")
-LINE_OPTIONS = ("-gline-tables-only",)
+LINE_OPTIONS = ("-gline-tables-only", "-fhip-kernel-arg-name")
+"""So that findings can give source lines and the names of arguments."""
 MAX_DEVICES = 64
 MAX_THREADS = 1024
 _SWITCHES = {

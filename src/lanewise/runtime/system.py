@@ -5,7 +5,7 @@ import ctypes
 import sys
 import time
 
-from lanewise.errors import LanewiseError
+from lanewise.errors import KernelError, LanewiseError
 from lanewise.isa.code_object import CodeObject
 from lanewise.isa.launch import DEFAULT_STACK_BYTES
 from lanewise.runtime import printf
@@ -72,7 +72,8 @@ class System:
 
     def _report(self, fault: LanewiseError) -> None:
         self.faults.append(fault)
-        complain(str(fault))
+        if not (isinstance(fault, KernelError) and fault.finding):
+            complain(str(fault))
         tell_run(FAULT_STATUS)
 
     def _reserved_addresses(self) -> range:

@@ -53,6 +53,29 @@ KERNEL(barrier_overtakes_write) {
   data[threadIdx.x] = read_lds(4 * (threadIdx.x ^ 64));
 }
 
+KERNEL(barrier_overtakes_read) {
+  int value;
+  asm volatile("ds_read_b32 %0, %1" : "=v"(value) : "v"(4 * threadIdx.x), "s"(fixed) : "memory");  // slow_read
+  if (fixed) WAIT_FOR_LDS();
+  BARRIER();
+  asm volatile("ds_write_b32 %0, %0" ::"v"(4 * (threadIdx.x ^ 64)) : "memory");  // refill
+  WAIT_FOR_LDS();
+  asm volatile("" ::"v"(value));
+}
+
+KERNEL(write_overtakes_write) {
+  asm volatile("ds_write_b32 %0, %0" ::"v"(4 * threadIdx.x), "s"(fixed) : "memory");  // first_write
+  if (fixed) WAIT_FOR_LDS();
+  BARRIER();
+  asm volatile("ds_write_b32 %0, %0" ::"v"(4 * (threadIdx.x ^ 64)) : "memory");  // second_write
+}
+
+KERNEL(atomics_around_barrier) {
+  asm volatile("ds_add_u32 %0, %0" ::"v"(4 * threadIdx.x) : "memory");
+  BARRIER();
+  asm volatile("ds_add_u32 %0, %0" ::"v"(4 * (threadIdx.x ^ 64)) : "memory");
+}
+
 #if defined(__GFX9__) || defined(__gfx1250__)
 __device__ inline void copy_to_lds(const int* data) {
 #ifdef __GFX9__

@@ -79,6 +79,8 @@ class HazardChecker(Observer):
                 f"in between, and has {distance}. Add the rest with {rules.filler}."
             )
             earlier, later = kernel.instructions[first], kernel.instructions[second]
+            if rules.is_missed_by_llvm(later):
+                message += "\n  LLVM 22 and earlier do not pad a dual or a transcendental instruction."
             self._findings.add(
                 Kind.HAZARD, kernel, later, who._replace(lane=None), message, [("after", earlier)]
             )

@@ -37,6 +37,9 @@ class Rules(Protocol):
 
     def needs(self, first: Instruction, second: Instruction) -> Iterator[Need]: ...
 
+    def is_missed_by_llvm(self, second: Instruction) -> bool:
+        """So the fault may be the compiler's."""
+
 
 class _Mfma(NamedTuple):
     passes: int
@@ -87,6 +90,9 @@ class _MfmaRules:
             read = registers.sources(second) | registers.of(second.operands[_addend_role(second)])
             if written & read and not first.mnemonic.startswith("v_dot"):
                 yield Need(2, written & read, "reads {}, which a vector instruction has just written")
+
+    def is_missed_by_llvm(self, second: Instruction) -> bool:
+        return False
 
     def _between_mfmas(self, first: Instruction, second: Instruction) -> Iterator[Need]:
         kind, result, addend = self._kind(first), registers.results(first), _addend_role(second)
@@ -163,6 +169,10 @@ class _WmmaRules:
             ):
                 if clash:
                     yield Need(overlap, clash, what, clash)
+
+    def is_missed_by_llvm(self, second: Instruction) -> bool:
+        """Its pull requests 183573 and 186269 added these after version 22."""
+        return second.pair is not None or second.unit is Unit.TRANSCENDENTAL
 
     def _factors(self, instruction: Instruction) -> int:
         """A, B and any sparse indices. The chip itself waits for C."""

@@ -141,12 +141,13 @@ def _stray(visit: Visit, entry: Entry, lane: u32, below: Region) -> u32:
         arguments = known.pointer, entry.addresses + 8 * lane, u64(1), entry.size.to(u64), u64(0)
         leave_if(launch.admit.call(i64, launch.pointer, *arguments) < 0, u32(1))
     entry.reached &= ~(u64(1) << lane)
-    _report(visit, entry, lane, u64(0))
+    _report(visit, entry, lane, select(entry.reached != 0, entry.address(lowest(entry.reached) & 63), 0))
     return u32(1)
 
 
-def _report(visit: Visit, entry: Entry, lane: u32, left_region: u64) -> None:
+def _report(visit: Visit, entry: Entry, lane: u32, meant: u64) -> None:
+    """`meant` is an address in the memory that the lane was probably meant to stay in, or zero."""
     is_scalar: Bool = visit.plan.has(Trait.SCALAR)
     size = select(is_scalar, entry.size * (entry.enabled >> lane).count_ones().to(u32), entry.size)
-    details = entry.space, entry.kind, entry.address(lane), size, left_region
+    details = entry.space, entry.kind, entry.address(lane), size, meant
     note(visit, Topic.OUTSIDE, visit.number, u32(0), visit.wave.index, lane, *details)

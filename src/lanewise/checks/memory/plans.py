@@ -54,7 +54,7 @@ class Plans:
         }
         stores = {number for number, shape in enumerate(shapes) if shape} - loads
         polls, seeds = idioms.polls(kernel, loads, stores), idioms.seeds(kernel, loads)
-        self.habits = Habit.UNMARKED_STORES if kernel.target.generation == 11 else Habit(0)
+        self.habits = Habit.UNMARKED_STORES if idioms.has_unmarked_stores(kernel) else Habit(0)
         rows = []
         for number, (instruction, shape) in enumerate(zip(instructions, shapes, strict=True)):
             if shape is None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from lanewise.checks import findings
 from lanewise.checks.findings import Findings, Who
+from lanewise.checks.memory import idioms
 from lanewise.checks.memory.notes import Note, Topic
 from lanewise.checks.memory.ordering import Order
 from lanewise.checks.memory.regions import ImageMap
@@ -30,6 +31,8 @@ _LACKS = {
     Order.UNFENCED: "A flag orders them, but no release fence comes between the store and the flag.",
     Order.UNACQUIRED: "A flag orders them, but no acquire fence follows it, so a cache may be stale.",
 }
+_NEAR = 256
+"""A lane that is so few bytes from an allocation has strayed from it, wherever the other lanes went."""
 _SYNCTHREADS_HEADER = "hip/detail/sync.h"
 
 
@@ -38,17 +41,13 @@ class Reporter:
         self, found: Findings, launch: Launch, arrays: Sequence[HostArray], image: ImageMap,
         freed: deque[Allocation],
     ) -> None:  # fmt: skip
-        self._found, self._launch, self._arrays, self._image, self._freed = (
-            found,
-            launch,
-            arrays,
-            image,
-            freed,
-        )
+        self._found, self._launch, self._arrays = found, launch, arrays
+        self._image, self._freed = image, freed
         self._kernel, self._instructions = launch.kernel, launch.kernel.instructions
 
     def report(self, notes: Sequence[Note]) -> None:
         by_topic = {topic: [note for note in notes if note.topic is topic] for topic in Topic}
+        by_topic[Topic.RACE] = [note for note in by_topic[Topic.RACE] if not self._are_atomic(note)]
         # A thread that misses one barrier is out of step at all that follow.
         divergent = (
             by_topic[Topic.LANES_ABSENT]
@@ -74,7 +73,7 @@ class Reporter:
     # Memory
 
     def _outside(self, note: Note) -> None:
-        space, kind, address, size, left_region, *_ = note.details
+        space, kind, address, size, meant, *_ = note.details
         access = f"{Kind(kind).name.capitalize()} of {_bytes(size)}"
         if Space(space) is not Space.GLOBAL:
             self._add(
@@ -86,8 +85,10 @@ class Reporter:
             place = f"{address - stale.address} bytes into {self._named(stale).label} ({stale.size} bytes)"
             self._add(findings.Kind.USE_AFTER_FREE, note, f"{access} starts {place}, which was freed.")
             return
-        left = [each for each in self._allocations if each.address <= left_region < each.end]
-        place = whereabouts(address, size, left or self._allocations)
+        left = [each for each in self._allocations if each.address <= meant < each.end]
+        near = [each for each in self._allocations if each.address - _NEAR <= address < each.end + _NEAR]
+        is_gather = near and not any(each in near for each in left)
+        place = whereabouts(address, size, near if is_gather else left or self._allocations)
         self._add(findings.Kind.OUT_OF_BOUNDS, note, f"{access} {place}.")
 
     def _outside_local(self, space: int, offset: int, size: int) -> str:
@@ -113,8 +114,7 @@ class Reporter:
 
     def _race(self, note: Note) -> None:
         space, kind, address, other_kind, workgroup, wave, order = note.details
-        width, height, _ = self._launch.grid
-        id = workgroup % width, workgroup // width % height, workgroup // width // height
+        id = self._workgroup_id(workgroup)
         where = "this workgroup" if id == tuple(note.who.workgroup) else f"workgroup {id}"
         other = Kind(other_kind).name.lower()
         message = (
@@ -123,6 +123,24 @@ class Reporter:
             f"{_LACKS[Order(order)]}"
         )
         self._add(findings.Kind.RACE, note, message, (f"the other {other}", note.other))
+
+    def _are_atomic(self, note: Note) -> bool:
+        """Line information can tell what the encoding does not."""
+        _, kind, _, other_kind, workgroup, *_ = note.details
+        kernel, own, other = self._kernel, self._instructions[note.number], self._instructions[note.other]
+        if idioms.seeds_in_source(kernel, own, other) or idioms.seeds_in_source(kernel, other, own):
+            return True
+        are_together = self._workgroup_id(workgroup) == tuple(note.who.workgroup)
+        # Between workgroups, a load or a store that has no scope bits has too small a scope.
+        unmarked = [Kind.STORE] * idioms.has_unmarked_stores(kernel) + [Kind.LOAD, Kind.STORE] * are_together
+        return all(
+            each == Kind.ATOMIC or (each in unmarked and idioms.is_atomic_in_source(kernel, access))
+            for each, access in ((kind, own), (other_kind, other))
+        )
+
+    def _workgroup_id(self, number: int) -> tuple[int, ...]:
+        width, height, _ = self._launch.grid
+        return number % width, number // width % height, number // width // height
 
     def _place(self, space: int, address: int) -> str:
         if Space(space) is not Space.GLOBAL:
@@ -148,13 +166,12 @@ class Reporter:
     def _named(self, allocation: Allocation) -> Allocation:
         """With the argument that points into it."""
         for place, argument in enumerate(self._kernel.arguments, 1):
-            pointer = self._launch.arguments[argument.offset : argument.offset + argument.size]
-            if (
-                argument.is_pointer
-                and allocation.address <= int.from_bytes(pointer, "little") < allocation.end
-            ):
-                name = f"`{argument.name}`" if argument.name else place
-                return Allocation(allocation.address, allocation.size, f"argument {name}, {allocation.label}")
+            value = self._launch.arguments[argument.offset : argument.offset + argument.size]
+            offset = int.from_bytes(value, "little") - allocation.address
+            if argument.is_pointer and 0 <= offset < allocation.size:
+                name = f"argument `{argument.name}`" if argument.name else f"argument {place}"
+                label = f"the allocation that {name} points into" if offset else name
+                return Allocation(allocation.address, allocation.size, label)
         return allocation
 
     # Barriers

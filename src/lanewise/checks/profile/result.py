@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
+from lanewise.isa.code_object import plain_name
+
 PROFILE_VERSION = 1
 _SHOWN_ROWS = 12
 
@@ -57,7 +59,8 @@ class KernelProfile:
     def _lines(self) -> Iterator[str]:
         total, held = self.instructions.total(), self.occupancy
         launches = "1 launch" if self.launches == 1 else f"{self.launches:,} launches"
-        yield f"{self.kernel}: {total:,} wave instructions in {launches} on {self.target}"
+        name = plain_name(self.kernel) + f" ({self.kernel})" * (plain_name(self.kernel) != self.kernel)
+        yield f"{name}: {total:,} wave instructions in {launches} on {self.target}"
         yield from (f"{n:>14,} {n / total:6.1%}  {name}" for name, n in self.instructions.most_common())
         if self.matrix_flops:
             yield f"  matrix FLOPs: {self.matrix_flops:,}"

@@ -20,6 +20,10 @@ from lanewise.isa.launch import Launch
 from lanewise.isa.waits import spell_wait
 from lanewise.isa.wave import Access, Lanes, Space
 
+_WHY_A_BARRIER_IS_NOT_ENOUGH = (
+    "\n  A bare barrier does not wait for LDS, and LLVM 22 and earlier can drop a fence's wait in a loop."
+)
+
 
 class WaitChecker(Observer):
     """This class watches registers. `for_kernel` gives it its suspects."""
@@ -76,15 +80,17 @@ class WaitChecker(Observer):
     def _report_lds(self, kernel: Kernel, use: Instruction, who: Who, younger: int, *details: int) -> None:
         index, owner, offset, writes = details
         earlier = kernel.instructions[index]
-        noun = (
-            "write" if not queues.copies_lds(earlier) else "store" if "store" in earlier.mnemonic else "load"
-        )
+        if is_copy := queues.copies_lds(earlier):
+            noun = "store" if queues.stores(earlier) else "load"
+        else:
+            noun = "write" if "data" in earlier.operands else "read"
         remedy = _remedy(kernel, queues.entered(earlier)[-1], younger)
         message = f"LDS at byte {offset} is {'overwritten' if writes else 'read'} before "
         if owner == who.wave:
             message += f"its {noun} was waited for. Put {remedy} before this instruction."
         else:
             message += f"wave {owner} waited for its {noun}. That wave needs {remedy} before the barrier."
+            message += "" if is_copy else _WHY_A_BARRIER_IS_NOT_ENOUGH
         self._findings.add(Kind.MISSING_WAIT, kernel, use, who, message, [(noun, earlier)])
 
 

@@ -1,7 +1,10 @@
-"""Emitted code that knows, for each dword of LDS, the operation that last went there and if it is complete.
+"""Emitted code that knows, for each dword of LDS, its last write and read and if they are complete.
 
 A wave answers for its own operations. Other waves know only what was complete when it signalled the barrier
 that they last passed. With no barrier in between, an access is a race, which another checker reports.
+
+LDS keeps the order of one wave's operations only. By LLVM's AMDGPUUsage it has several request queues, so
+those of two waves can pass each other, and a barrier does not drain them.
 """
 
 from lanewise import ir
@@ -15,9 +18,9 @@ from lanewise.isa.wave import Access, Lanes
 from lanewise.targets import MAX_WORKGROUP_THREADS
 
 # A ticket names an operation. From the top: its wave and queue, its number there, whether it only reads
-# LDS, and its instruction.
+# LDS, whether it is an atomic, and its instruction.
 _QUEUES = Queue.SCALAR.value
-_SOURCE_SHIFT, _NUMBER_SHIFT, _READS_BIT = 57, 24, 23
+_SOURCE_SHIFT, _NUMBER_SHIFT, _READS_BIT, _ATOMIC_BIT = 57, 24, 23, 22
 _SOURCES = MAX_WORKGROUP_THREADS // 32 * _QUEUES
 # With split barriers, one wave can signal two rounds ahead of the one that another has passed.
 _ROUNDS = 4
@@ -34,19 +37,19 @@ class _Round(Struct):
 
 
 class _Shadow(Struct):
-    """After it comes a ticket for each dword."""
+    """After it come two tickets for each dword: of its last write or copy, and of its last plain read."""
 
     rounds = Array(_Round, _ROUNDS)
 
     def round(self, number: u64) -> _Round:
         return _Round.element(self.rounds, number % _ROUNDS)
 
-    def ticket(self, dword: u32) -> Pointer:
-        return self.pointer + self.dtype.itemsize + 8 * dword
+    def tickets(self, dword: u32) -> Pointer:
+        return self.pointer + self.dtype.itemsize + 16 * dword
 
 
 def shadow_bytes(lds_bytes: int) -> int:
-    return _Shadow.dtype.itemsize + 8 * (lds_bytes // 4 + _LONGEST_ACCESS_DWORDS)
+    return _Shadow.dtype.itemsize + 16 * (lds_bytes // 4 + _LONGEST_ACCESS_DWORDS)
 
 
 def signal(site: Site, data: Pointer) -> None:
@@ -84,30 +87,35 @@ def observe(site: Site, lanes: Lanes, access: Access, enabled: Bool, writes: boo
         with ir.when(enabled.any()):
             progress.completed = progress.vouched = progress.issued
         return
-    if writes and not is_copy and not any(word in instruction.mnemonic for word in ("write", "store")):
+    is_atomic = writes and not is_copy and not queues.stores(instruction)
+    if is_atomic:
         vouch(site)
 
-    own = _ticket(_source(site, queue), progress.issued) | site.number.to(u64) | (not writes) << _READS_BIT
+    own = _ticket(_source(site, queue), progress.issued) | site.number.to(u64)
+    own |= (not writes) << _READS_BIT | is_atomic << _ATOMIC_BIT
     known = shadow.round(state.passed_round).last_complete
     offsets = access.offset.to(u32).splat(enabled.width)
     listed, dwords = ir.stack(4 * enabled.width), -(-access.size // 4)
     listed.store(offsets)
     inside = (enabled & (offsets < site.wave.launch.lds_bytes)).pack()
+    stride = 1 if writes else 2  # A read need not look at other reads.
     with ir.loop(enabled.width) as lane, ir.when(inside.bit(lane)):
         offset = (listed + 4 * lane).load(u32)
-        place = shadow.ticket(offset >> 2)
+        place = shadow.tickets(offset >> 2)
         is_doubtful = Bool(False)
-        for dword in range(dwords):
-            ticket = (place + 8 * dword).load(u64)
+        for index in range(0, 2 * dwords, stride):
+            ticket = (place + 8 * index).load(u64)
             is_doubtful |= ticket > (known + 8 * (ticket >> _SOURCE_SHIFT)).load(u64)
-        with ir.when(is_doubtful, likely=False), ir.loop(dwords) as at:
-            where = (lanes.id[lane.to(u32)], offset + 4 * at.to(u32))
-            _judge(site, (place + 8 * at).load(u64), queue, writes, *where)
-        if writes or is_copy:
-            place.store(own.splat(dwords))
+        with ir.when(is_doubtful, likely=False), ir.loop(2 * dwords, step=stride) as at:
+            where = (lanes.id[lane.to(u32)], offset + 4 * (at.to(u32) >> 1))
+            _judge(site, (place + 8 * at).load(u64), queue, writes, is_atomic, *where)
+        for dword in range(dwords):
+            (place + 16 * dword + (0 if writes or is_copy else 8)).store(own)
 
 
-def _judge(site: Site, ticket: u64, own_queue: Queue, writes: bool, lane: u32, offset: u32) -> None:
+def _judge(
+    site: Site, ticket: u64, own_queue: Queue, writes: bool, is_atomic: bool, lane: u32, offset: u32
+) -> None:
     source, number = ticket >> _SOURCE_SHIFT, (ticket & (1 << _SOURCE_SHIFT) - 1) >> _NUMBER_SHIFT
     owner, queue = (source // _QUEUES).to(u32), source % _QUEUES
     progress = WaveWaits(site.memory_of_wave(owner)).progress(queue)
@@ -120,10 +128,12 @@ def _judge(site: Site, ticket: u64, own_queue: Queue, writes: bool, lane: u32, o
     was_outstanding = (ticket > (round.last_complete + 8 * source).load(u64)) & (number > progress.vouched)
     may_be_ordered = is_own | (site.wave.launch.named_barrier_count != 0)
     is_early = select(is_behind_barrier, was_outstanding, is_outstanding & may_be_ordered)
-    conflicts = queue != own_queue if writes else ~ticket.bit(_READS_BIT)
+    commutes = ticket.bit(_ATOMIC_BIT) & Bool(is_atomic)
+    may_pass = (queue != own_queue) | is_behind_barrier & ~commutes
+    conflicts = may_pass if writes else ~ticket.bit(_READS_BIT)
     with ir.when(is_early & conflicts):
         younger = select(is_behind_barrier, issued, progress.issued) - number
-        earlier = ticket & (1 << _READS_BIT) - 1
+        earlier = ticket & (1 << _ATOMIC_BIT) - 1
         Sighting.note(
             site, site.thread_memory, site.number, lane, younger, earlier, owner, offset, u32(writes)
         )

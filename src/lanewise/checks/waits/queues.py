@@ -71,6 +71,10 @@ def copies_lds(instruction: Instruction) -> bool:
     )
 
 
+def stores(instruction: Instruction) -> bool:
+    return "write" in instruction.mnemonic or "store" in instruction.mnemonic
+
+
 def signals_workgroup(instruction: Instruction) -> bool:
     return instruction.mnemonic == "s_barrier" or (
         instruction.mnemonic.startswith("s_barrier_signal") and instruction.modifier("simm16") == 0xFFFF

@@ -13,7 +13,7 @@ from lanewise.checks.waits.queues import Queue
 from lanewise.isa.instruction import Flow, Instruction, Unit
 from lanewise.isa.kernel import Block, Kernel
 
-# A write to LDS counts as the load of one more register, which a barrier reads.
+# An access to LDS counts as the load of one more register, which a barrier reads.
 _LDS = registers.END
 # Indirect calls and jumps meet at these addresses, past all code, and are not each joined to every target.
 _CALLS, _JUMPS = 1 << 64, 1 << 65
@@ -31,7 +31,7 @@ class Suspect(NamedTuple):
 
 
 def find(kernel: Kernel) -> tuple[list[Suspect], bool]:
-    """Each use's youngest load comes first. The flag says that a barrier may overtake a write to LDS."""
+    """Each use's youngest load comes first. The flag says if a barrier may overtake an LDS access."""
     flow = _Flow(kernel)
     flow.solve()
     suspects, overtakes = [], False
@@ -127,11 +127,9 @@ class _Flow:
         return queue is Queue.LDS or (queue is Queue.MEMORY and self._generation < 12)
 
     def _issue(self, index: int, instruction: Instruction, state: _Outstanding) -> int:
-        is_flat, operands = queues.is_flat(instruction), instruction.operands
-        may_write_lds = (is_flat or instruction.unit is Unit.LDS) and "permute" not in instruction.mnemonic
-        filled = self._filled[index] = registers.results(instruction) | _LDS * (
-            may_write_lds and "data" in operands
-        )
+        is_flat = queues.is_flat(instruction)
+        may_reach_lds = (is_flat or instruction.unit is Unit.LDS) and "permute" not in instruction.mnemonic
+        filled = self._filled[index] = registers.results(instruction) | _LDS * may_reach_lds
         for queue in queues.entered(instruction):
             if queue is not Queue.SCALAR and (not is_flat or queues.flat_keeps_order(self._generation)):
                 for load in [load for load in state if load[1] is queue]:

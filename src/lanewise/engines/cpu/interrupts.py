@@ -46,6 +46,14 @@ def leave(where: Callable[[], str]) -> None:
             _LIBC.sigaction(signal.SIGINT, ctypes.byref(_Action()), None)
 
 
+def handle_unless_handled(number: int, handler: int) -> None:
+    """`handler` is the address of a C function."""
+    action = _Action()
+    _LIBC.sigaction(number, None, ctypes.byref(action))
+    if action.handler is None:
+        _LIBC.sigaction(number, ctypes.byref(_Action(handler)), None)
+
+
 def report() -> str:
     """Where all the long kernels are. Empty if there are none."""
     return "".join(f"lanewise: Interrupted.\n  {where()}\n" for where in _listeners.copy())
