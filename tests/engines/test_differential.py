@@ -16,6 +16,7 @@ from support.random_kernels import INPUTS, OUTPUTS, function
 
 import lanewise as lw
 from lanewise.compiler.library import build_library
+from lanewise.engines.cpu import CpuEngine
 from lanewise.targets import TARGETS
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="The host's flags are x86's.")
@@ -64,12 +65,23 @@ def on_the_host(seed):
 @pytest.mark.parametrize("target", TARGETS, ids=str)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_kernel_matches_the_host(seed, target, engine):
+    compare(seed, target, engine, launches=1)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_it_still_does_as_traces(seed, monkeypatch):
+    monkeypatch.setattr(CpuEngine, "fuse_after", THREADS // BLOCK // 2)
+    compare(seed, TARGETS[2 * seed % len(TARGETS)], "cpu", launches=2)
+
+
+def compare(seed, target, engine, launches):
     if (seed, target.name) in MISCOMPILED:
         pytest.skip("The compiler gets this kernel wrong.")
     inputs, shared, expected = on_the_host(seed)
     wave_size = target.wave_sizes[seed % len(target.wave_sizes)]
     options = [*OPTIONS, ("-O3", "-O3", "-O1")[seed % 3], *["-mwavefrontsize64"] * (wave_size == 64)]
     kernel = lw.Device(target, engine=engine).compile(source(seed), options)["run"]
-    out = np.zeros_like(expected)
-    kernel[THREADS // BLOCK, BLOCK](inputs, shared, out, THREADS)
-    np.testing.assert_array_equal(out, expected)
+    for _ in range(launches):
+        out = np.zeros_like(expected)
+        kernel[THREADS // BLOCK, BLOCK](inputs, shared, out, THREADS)
+        np.testing.assert_array_equal(out, expected)

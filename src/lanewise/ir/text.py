@@ -5,7 +5,7 @@ SSA form without phi nodes (a `Variable` crosses blocks), so a piece of it can b
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -62,6 +62,10 @@ class Body:
         self.machine = machine
         self.declarations = declarations
         self.allocations: list[str] = []
+        self.definitions: dict[str, str] = {}
+        """The expression that each name stands for."""
+        self.shortcut: Callable[[str], str] | None = None
+        """Given each expression, it returns one to emit in its place, or the name of an equal value."""
         self.code = self.cursor = Fragment()
         self._names = 0
 
@@ -106,6 +110,9 @@ def emit(line: str) -> None:
 def assign(expression: str) -> str:
     """Emit an instruction that has a result, and return the result's name."""
     function = body()
+    if function.shortcut and (expression := function.shortcut(expression)).startswith("%"):
+        return expression
     name = "%" + function.fresh_name()
     function.append(f"{name} = {expression}")
+    function.definitions[name] = expression
     return name

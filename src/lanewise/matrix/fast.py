@@ -1,7 +1,7 @@
 """A matrix instruction as register-blocked FMAs, in the order of k."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,11 +35,14 @@ class _Tile:
 
 
 def emit_sums(
-    op: MatrixOp, registers: dict[str, Pointer], open_sums: Callable[[], tuple[Staged, Staged]]
+    op: MatrixOp,
+    registers: dict[str, Pointer],
+    open_sums: Callable[[], tuple[Staged, Staged]],
+    staged: Mapping[str, Staged],
 ) -> None:
     """Add the products to C. `open_sums` gives C and the place for D, once the other inputs are read."""
     kind = f64 if op.d.format is F64 else f32
-    inputs = _stage_inputs(op, registers)
+    inputs = _stage_inputs(op, registers, staged)
     source, result = open_sums()
     tile = _Tile(op, result.item_bytes)
     any_nan = Variable(Bool(False))
@@ -72,25 +75,29 @@ def emit_sums(
         (result.start + offset).store(select(value.is_nan(), math.nan, value))
 
 
-def _stage_inputs(op: MatrixOp, registers: dict[str, Pointer]) -> dict[str, Staged]:
-    def factor(name: str, negate: tuple[bool, bool], lanes: tuple[int, ...] | None) -> Staged:
-        operand = op.operands[name]
-        format = operand.format
-        if name == "a" and format is F16 and not (any(negate) or lanes):
-            return stage_halves(op.a, registers[name])
+def stage_factor(op: MatrixOp, name: str, registers: Pointer) -> Staged:
+    """`a` or `b` as numbers."""
+    operand = op.operands[name]
+    negate, lanes = (op.negate_a, op.a_lanes) if name == "a" else (op.negate_b, op.b_lanes)
+    if name == "a" and operand.format is F16 and not (any(negate) or lanes):
+        return stage_halves(operand, registers)
 
-        def convert(codes: u32, slot: int) -> list[ir.Value]:
-            return [signed(value_of(codes, format), negate, slot)]
+    def convert(codes: u32, slot: int) -> list[ir.Value]:
+        return [signed(value_of(codes, operand.format), negate, slot)]
 
-        return stage(operand, registers[name], convert, lanes)[0]
+    return stage(operand, registers, convert, lanes)[0]
 
+
+def _stage_inputs(
+    op: MatrixOp, registers: dict[str, Pointer], staged: Mapping[str, Staged]
+) -> dict[str, Staged]:
     def scale(name: str) -> Staged:
         format = op.operands[name].format
         return stage(op.operands[name], registers[name], lambda codes, _: [value_of(codes, format).to(f64)])[
             0
         ]
 
-    inputs = {"a": factor("a", op.negate_a, op.a_lanes), "b": factor("b", op.negate_b, op.b_lanes)}
+    inputs = {name: staged.get(name) or stage_factor(op, name, registers[name]) for name in ("a", "b")}
     if op.scale_run:
         inputs |= {name: scale(name) for name in ("a_scale", "b_scale")}
     if op.index:

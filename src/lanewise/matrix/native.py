@@ -1,6 +1,7 @@
 """One execution of a matrix instruction, as IR for the host CPU."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,7 @@ def emit_multiply(
     c: Pointer,
     *,
     exact: bool,
+    staged: Mapping[str, Staged] | None = None,
     a_scale: Pointer | None = None,
     b_scale: Pointer | None = None,
     index: Pointer | None = None,
@@ -33,6 +35,7 @@ def emit_multiply(
     D may overlap any input. A sparse form's C is its D. Every lane takes part, whatever EXEC is.
     Without `exact`, sums are FMAs in f32 (f64 for f64), and a NaN result is the positive quiet one.
     With it, an instruction whose rule is unknown is refused. An engine calls `rules.require_exact` as well.
+    Without it, `staged` may have `a` and `b` from `fast.stage_factor`, and their registers are then not read.
     """
     given = {"a": a, "b": b, "c": c, "d": d, "a_scale": a_scale, "b_scale": b_scale, "index": index}
     registers = {name: pointer for name, pointer in given.items() if pointer is not None}
@@ -41,13 +44,13 @@ def emit_multiply(
     rule = exact_rule(op) if exact else None
     c_is_plain = op.c.format.bits == op.d.format.bits == 32 and not (op.abs_c or op.negate_c)
     if c_is_plain and not (rule or clamps_specials(op)):
-        fast.emit_sums(op, registers, lambda: (_apart(Staged(op.c, c), d), Staged(op.d, d)))
+        fast.emit_sums(op, registers, lambda: (_apart(Staged(op.c, c), d), Staged(op.d, d)), staged or {})
         return
     (sums,) = stage(op.c, c, lambda codes, _: [addend_value(op, codes)])
     if rule:
         stepwise.emit_sums(op, rule, registers, sums)
     else:
-        fast.emit_sums(op, registers, lambda: (sums, sums))
+        fast.emit_sums(op, registers, lambda: (sums, sums), staged or {})
     unstage(sums, op.d, d, lambda bits: result_code(op, bits))
 
 

@@ -1,7 +1,7 @@
 """Loads, stores and atomics, each checked against the memory that the kernel may touch."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from lanewise import ir
 from lanewise.engines.atomics import apply_atomic
@@ -17,12 +17,27 @@ if TYPE_CHECKING:
 IntT = TypeVar("IntT", bound=Int)
 
 
+class Places(Protocol):
+    """Where some lanes read or write, once that is checked."""
+
+    @property
+    def first(self) -> Pointer: ...
+
+    def are_adjacent(self, size: int) -> Bool: ...
+
+    def each(self, spare: Pointer) -> list[Pointer]: ...
+
+
 class _Places(NamedTuple):
     """Lane i is at `base + offsets[i]`, and may be touched if `enabled[i]`."""
 
     base: Pointer
     offsets: Int
     enabled: Bool
+
+    @property
+    def first(self) -> Pointer:
+        return self.base + self.offsets[0]
 
     def are_adjacent(self, size: int) -> Bool:
         steps = type(self.offsets)([size * lane for lane in range(self.offsets.width)])
@@ -58,39 +73,42 @@ def load(lanes: "LaneLoop", access: Access) -> list[u32]:
 
 def store(lanes: "LaneLoop", access: Access, dwords: Sequence[u32]) -> None:
     with ir.when(Bool(True) if access.valid is None else (lanes.active & access.valid).any()):
-        _store(lanes, access, dwords)
+        store_to(_checked(lanes, access, writes=True), access.size, lanes.width, dwords)
 
 
 def _load(lanes: "LaneLoop", access: Access) -> list[u32]:
     places = _checked(lanes, access, writes=False)
     if access.coherent:
         lanes.wave.pause()
-    kind, count = _shape(access.size)
+    return load_from(places, access.size, lanes.width)
+
+
+def load_from(places: Places, size: int, width: int) -> list[u32]:
+    kind, count = _shape(size)
     zeros = ir.table(u32, [0] * 4)
     if count > 1:
         return _transposed([place.load(u32, count) for place in places.each(zeros)])
-    values = ir.Variable(kind(0).splat(lanes.width))
-    with ir.when(places.are_adjacent(access.size)) as adjacent:
-        values.value = (places.base + places.offsets[0]).load(kind, lanes.width)
+    values = ir.Variable(kind(0).splat(width))
+    with ir.when(places.are_adjacent(size)) as adjacent:
+        values.value = places.first.load(kind, width)
     with adjacent.otherwise():
         values.value = ir.concatenate([place.load(kind) for place in places.each(zeros)])
     return [values.value.to(u32)]
 
 
-def _store(lanes: "LaneLoop", access: Access, dwords: Sequence[u32]) -> None:
-    places = _checked(lanes, access, writes=True)
-    kind, count = _shape(access.size)
-    values = ir.concatenate([dword.to(kind).splat(lanes.width) for dword in dwords])
+def store_to(places: Places, size: int, width: int, dwords: Sequence[u32]) -> None:
+    kind, count = _shape(size)
+    values = ir.concatenate([dword.to(kind).splat(width) for dword in dwords])
 
     def scatter() -> None:
         for lane, place in enumerate(places.each(ir.stack(16))):
-            place.store(values.shuffle(range(lane, count * lanes.width, lanes.width)))
+            place.store(values.shuffle(range(lane, count * width, width)))
 
     if count > 1:
         scatter()
         return
-    with ir.when(places.are_adjacent(access.size)) as adjacent:
-        (places.base + places.offsets[0]).store(values)
+    with ir.when(places.are_adjacent(size)) as adjacent:
+        places.first.store(values)
     with adjacent.otherwise():
         scatter()
 
@@ -186,18 +204,32 @@ def _checked(lanes: "LaneLoop", access: Access, *, writes: bool) -> _Places:
 def _check_global(
     wave: "CpuWave", addresses: u64, size: int, enabled: Bool, first_lane: u32, *, writes: bool
 ) -> None:
-    workgroup = wave.workgroup
-    known = Range.element(
-        workgroup.writable if writes else workgroup.readable, wave.step.index % CACHED_RANGES
-    )
-    start = known.start
-    unknown = enabled & (addresses - start >= (known.end - start).saturating_sub(size - 1))
+    known = known_range(wave, writes=writes)
+    unknown = enabled & is_outside(known, addresses, size)
     with ir.when(unknown.any(), likely=False):
-        listed = ir.stack(8 * addresses.width)
-        listed.store(addresses)
-        arguments = (wave.launch.pointer, known.pointer, listed, unknown.pack(), u64(size), u64(writes))
-        culprit = wave.launch.admit.call(i64, *arguments)
+        culprit = first_refused(wave, known, addresses, unknown.pack(), size, writes=writes)
         lane = culprit.to(u32)
         wave.fail_if(
             culprit >= 0, Fault.STORE if writes else Fault.LOAD, addresses[lane], size, first_lane + lane
         )
+
+
+def known_range(wave: "CpuWave", *, writes: bool) -> Range:
+    """Where the current instruction was last found to be within bounds."""
+    ranges = wave.workgroup.writable if writes else wave.workgroup.readable
+    return Range.element(ranges, wave.number % CACHED_RANGES)
+
+
+def is_outside(known: Range, addresses: u64, size: u64 | int) -> Bool:
+    start = known.start
+    return addresses - start >= (known.end - start).saturating_sub(size - 1)
+
+
+def first_refused(
+    wave: "CpuWave", known: Range, addresses: u64, lanes: u64, size: u64 | int, *, writes: bool
+) -> i64:
+    """Of these lanes, the first that is out of bounds, or -1. It updates `known`."""
+    listed = ir.stack(8 * addresses.width)
+    listed.store(addresses)
+    arguments = (wave.launch.pointer, known.pointer, listed, lanes, u64.of(size), u64(writes))
+    return wave.launch.admit.call(i64, *arguments)

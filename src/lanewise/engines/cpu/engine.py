@@ -85,6 +85,6 @@ class CpuEngine:
             with _translating:
                 scheduler.entry()
                 program = self._programs[kernel] = Program(kernel, variant)
-            program.fuse(self.fuse_after)
+            program.fuse(self.fuse_after, launch.block)
         execution = Execution(launch, program, arrays, any_host_memory, self.limits)
         execution.run(self._threads, self.fuse_after)

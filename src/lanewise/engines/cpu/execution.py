@@ -62,7 +62,7 @@ class Execution:
         wave_size, descriptor = launch.kernel.wave_size, launch.kernel.descriptor
         self._cluster_signals = np.zeros(launch.workgroup_count, np.uint32) if descriptor.cluster else None
         self._state = LaunchState.make(
-            entry=program.entry,
+            start=program.start,
             steps=address_of(program.steps),
             own_handlers=address_of(program.own_handlers),
             start_wave=program.start_wave,
@@ -85,6 +85,7 @@ class Execution:
             cluster=descriptor.cluster or (1, 1, 1),
             cluster_signals=0 if self._cluster_signals is None else address_of(self._cluster_signals),
             named_barrier_count=descriptor.named_barriers,
+            lane_mask=(1 << wave_size) - 1,
             wave_count=launch.waves_per_workgroup,
             wave_bytes=wave_bytes(wave_size),
             lds_bytes=launch.lds_bytes,
@@ -107,9 +108,9 @@ class Execution:
             with Worker(self._launch) as worker:
                 for _ in self._slices(program.heat, worker):
                     call_for_help(self._unstarted_workgroups())
-                    program.fuse(fuse_after, self._look_up)
+                    program.fuse(fuse_after // (1 + len(helpers)), self._launch.block, self._look_up)
             program.workgroup_seconds = (time.monotonic() - self._started) * (1 + len(helpers)) / workgroups
-            program.fuse(fuse_after)
+            program.fuse(fuse_after, self._launch.block)
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
@@ -136,7 +137,7 @@ class Execution:
             self._stopped = True
             raise
 
-    def _slices(self, heat: NDArray[np.uint32], worker: Worker) -> Iterator[None]:
+    def _slices(self, heat: NDArray[np.void], worker: Worker) -> Iterator[None]:
         """Work until no workgroup is left, yielding after each slice that leaves some.
 
         A workgroup that stalls keeps its seat while others run. When a whole round of the seats has
@@ -206,7 +207,7 @@ class Execution:
         allocation = arena().table.find(address)
         if address == self._host[0].address or (allocation and allocation.kind is Memory.DEVICE):
             return False
-        return allocation is not None or self._known_pages is not None or spinning.has_other_python_threads()
+        return allocation is not None or self._known_pages is not None
 
     def _deadlock(self, what: str, seats: Iterable[Seat]) -> DeadlockError:
         waves = sorted(whereabouts.positions(self._launch, seats), key=lambda wave: wave.is_at_barrier)

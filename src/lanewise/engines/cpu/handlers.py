@@ -42,7 +42,16 @@ class _Shared:
         unused = [0] * (OPERAND_SLOTS - len(slotted))
         registers = [ZERO_INDEX if operand.file is File.CONSTANT else operand.index for operand in slotted]
         constants = [operand.value for operand in slotted]
-        row = (self._by_shape[shape].address("handler"), 0, 0, 0, 0, registers + unused, constants + unused)
+        row = (
+            self._by_shape[shape].address("handler"),
+            0,
+            0,
+            0,
+            0,
+            registers + unused,
+            0,
+            constants + unused,
+        )
         step = self._steps[original] = np.array(row, Step.dtype).tobytes()
         return step
 
@@ -75,20 +84,19 @@ def fused_handler(variant: Variant, instructions: Sequence[Instruction]) -> ir.L
 
 @functools.cache
 def start_handler(variant: Variant, descriptor: Descriptor) -> ir.Library:
-    def start(wave: CpuWave, step: Step) -> None:
-        launch, workgroup = wave.launch, wave.workgroup
-        wave.begin_step(Instruction("start", "", Unit.CONTROL), step)
-        (width, height, depth), (x, y, z) = (
-            [(array + 4 * axis).load(u32) for axis in range(3)] for array in (launch.block, workgroup.id)
-        )
-        addresses = launch.kernarg_address, launch.dispatch_address
-        start_wave(
-            wave,
-            descriptor,
-            Start(*addresses, launch.scratch_bytes, (width, height, depth), (x, y, z), wave.state.index),
-        )
+    return _compile(variant, lambda wave, step: emit_start(wave, step, descriptor, _axes(wave.launch.block)))
 
-    return _compile(variant, start)
+
+def emit_start(wave: CpuWave, step: Step, descriptor: Descriptor, block: Sequence[u32]) -> None:
+    launch, (width, height, depth), (x, y, z) = wave.launch, block, _axes(wave.workgroup.id)
+    wave.begin_step(Instruction("start", "", Unit.CONTROL), step)
+    addresses = launch.kernarg_address, launch.dispatch_address
+    start = Start(*addresses, launch.scratch_bytes, (width, height, depth), (x, y, z), wave.state.index)
+    start_wave(wave, descriptor, start)
+
+
+def _axes(array: Pointer) -> list[u32]:
+    return [(array + 4 * axis).load(u32) for axis in range(3)]
 
 
 @functools.cache

@@ -1,17 +1,29 @@
 """A loop over a wave's lanes, one host vector at a time, that consecutive instructions share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from lanewise import ir
 from lanewise.engines.cpu import accesses
 from lanewise.engines.grouping import GroupedLanes
-from lanewise.ir import Bool, Fragment, Int, Pointer, select, u32, u64
+from lanewise.ir import Bool, Fragment, Int, Pointer, i64, select, u32, u64
 from lanewise.isa.instruction import Operand
 from lanewise.isa.wave import Access, Atomic
 
 if TYPE_CHECKING:
     from lanewise.engines.cpu.wave import CpuWave
+
+
+@contextmanager
+def _each_first_lane(count: int, width: int) -> Iterator[i64]:
+    """As `ir.loop`, with one branch a turn where that has two."""
+    counter = ir.Variable(i64(0))
+    with ir.forever() as loop:
+        first = counter.value
+        yield first
+        counter.value = following = first + width
+        loop.exit_if(following == count)
 
 
 class LaneLoop(GroupedLanes):
@@ -26,7 +38,7 @@ class LaneLoop(GroupedLanes):
         self._values: dict[int, u32] = {}
         self._stores: dict[int, Fragment] = {}
         self._code = Fragment()
-        with self._code.extend(), ir.loop(wave.size, step=self.width) as first:
+        with self._code.extend(), _each_first_lane(wave.size, self.width) as first:
             self.first = first
             self.id = first.to(u32) + u32(range(self.width))
             with ir.when(Bool(True) if enabled is None else self._own_bits(enabled) != 0):

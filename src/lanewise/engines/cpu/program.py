@@ -1,8 +1,12 @@
-"""A kernel as threaded code, whose straight runs are fused once they are hot."""
+"""A kernel as threaded code, whose hot paths become traces.
+
+Observers count on seeing single steps, so with any of them only straight runs of ALU instructions are fused.
+"""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +20,15 @@ from lanewise.engines.cpu.handlers import (
     unlinked_steps,
 )
 from lanewise.engines.cpu.observer import Probe, sees_every_instruction
-from lanewise.engines.cpu.state import Step
+from lanewise.engines.cpu.state import Heat, Step
 from lanewise.engines.cpu.turns import turn_ends
 from lanewise.engines.cpu.wave import Variant
 from lanewise.isa.forms.registry import is_idle
 from lanewise.isa.instruction import Flow, Instruction, Unit
 from lanewise.isa.kernel import Kernel
+
+if TYPE_CHECKING:
+    from lanewise.engines.cpu.traces.selection import Selector
 
 _ALU_UNITS = (Unit.SALU, Unit.VALU, Unit.TRANSCENDENTAL)
 # LLVM's time grows faster than a block's length.
@@ -31,7 +38,7 @@ _LONGEST_RUN = 128
 class Program:
     def __init__(self, kernel: Kernel, variant: Variant) -> None:
         """Raises UnsupportedError if any instruction that the kernel can reach is not implemented."""
-        self._variant = variant
+        self._variant, self._descriptor = variant, kernel.descriptor
         self._instructions = kernel.instructions
         self._blocks = kernel.blocks
         self._fused: list[ir.Library] = []
@@ -53,28 +60,56 @@ class Program:
                 self.steps["handler"][list(self._supervised)] = supervision.handler
         step_at = self._link(set(turn_ends(kernel)))
 
-        self.entry = step_at[kernel.entry]
         self.start_wave = start_handler(variant._replace(observers=()), kernel.descriptor).address("handler")
+        entry = next(n for n, each in enumerate(self._instructions) if each.address == kernel.entry)
+        self.start = self._add_step(self.start_wave, step_at[kernel.entry], entry)
+        self._start_step = self._added_steps[-1]
         self.jump_steps = np.zeros(max(kernel.indirect_targets, default=0) // 4 + 1, np.uint64)
         for address in kernel.indirect_targets:
             self.jump_steps[address // 4] = step_at.get(address, 0)
         self.workgroup_seconds = 0.0
         """Roughly what one took in the last launch."""
-        self.heat = np.zeros(len(self.steps), np.uint32)
+        self.heat = np.zeros(len(self.steps) + 1, Heat.dtype)
 
-    def fuse(self, min_executions: int, between: Callable[[], None] = lambda: None) -> None:
+    def fuse(
+        self, min_executions: int, block: Sequence[int], between: Callable[[], None] = lambda: None
+    ) -> None:
         """Other threads may be running the program meanwhile. They see each new handler when it is whole."""
         if not self._fusing.acquire(blocking=False):
             return
         try:
-            hot = np.flatnonzero(self.heat >= min_executions).tolist()
-            for start in self._cold_runs.keys() & hot if hot else ():
-                between()
-                run = self._cold_runs.pop(start)
-                self._fused.append(fused_handler(self._variant, self._instructions[run.start : run.stop]))
-                self.steps["handler"][start] = self._fused[-1].address("handler")
+            is_hot = self.heat["executions"][:-1] >= min_executions
+            if not is_hot.any():
+                return
+            if self.observers:
+                self._fuse_runs(np.flatnonzero(is_hot).tolist(), between)
+            else:
+                self._make_traces(min_executions, block, between)
         finally:
             self._fusing.release()
+
+    def _fuse_runs(self, hot: list[int], between: Callable[[], None]) -> None:
+        for start in self._cold_runs.keys() & hot:
+            between()
+            run = self._cold_runs.pop(start)
+            self._fused.append(fused_handler(self._variant, self._instructions[run.start : run.stop]))
+            self.steps["handler"][start] = self._fused[-1].address("handler")
+
+    def _make_traces(self, min_executions: int, block: Sequence[int], between: Callable[[], None]) -> None:
+        from lanewise.engines.cpu.traces import Opening, trace_handler
+
+        for links, opens in self._selector.hot_traces(self.heat[:-1], min_executions):
+            between()
+            opening = Opening(self._descriptor, block) if opens else None
+            self._fused.append(trace_handler(self._variant, links, opening))
+            first_step = self._start_step if opens else self.steps[links[0].number]
+            first_step["handler"] = self._fused[-1].address("handler")
+
+    @cached_property
+    def _selector(self) -> "Selector":
+        from lanewise.engines.cpu.traces.selection import Selector
+
+        return Selector(self._instructions, self._variant, self.steps, int(self._start_step["next"]))
 
     @cached_property
     def _cold_runs(self) -> dict[int, range]:
@@ -96,15 +131,17 @@ class Program:
             if instruction.address in ends_turn:
                 own = self._add_step(end_turn().address("handler"), own, index)
             step_at[instruction.address] = own
-        steps["index"], steps["next_address"] = np.arange(len(steps)), following
+        steps["index"] = steps["heat_index"] = np.arange(len(steps))
+        steps["next_address"] = following
         steps["next"] = [step_at.get(address, 0) for address in following]
         steps["taken"] = [step_at.get(instruction.destination, 0) for instruction in instructions]
         return step_at
 
     def _add_step(self, handler: int, following: int, index: int, data: int = 0) -> int:
         """One that stands for no instruction."""
-        self._added_steps.append(Step.make(handler=handler, next=following, taken=data, index=index))
-        return self._added_steps[-1].ctypes.data
+        step = Step.make(handler=handler, next=following, taken=data, index=index, heat_index=len(self.steps))
+        self._added_steps.append(step)
+        return step.ctypes.data
 
     def _is_skipped(self, instruction: Instruction) -> bool:
         return is_idle(instruction) and self._skips_idle

@@ -7,8 +7,17 @@ from enum import IntEnum, auto
 from lanewise import ir
 from lanewise.engines.cpu import barrier, named_barriers
 from lanewise.engines.cpu.reach import define_admit
-from lanewise.engines.cpu.state import LaunchState, Observed, Step, WaveState, WaveStatus, WorkgroupState
+from lanewise.engines.cpu.state import (
+    Heat,
+    LaunchState,
+    Observed,
+    Step,
+    WaveState,
+    WaveStatus,
+    WorkgroupState,
+)
 from lanewise.ir import Pointer, i32, select, u32, u64
+from lanewise.isa.instruction import EXEC_INDEX
 
 # Steps in a wave's turn. It is bounded so that a wave may spin on another of its workgroup.
 _TURN_STEPS = 2048
@@ -76,7 +85,7 @@ def _schedule(place: Pointer, steps: u64) -> u32:  # type: ignore[return]
         idle_turns.value += 1
         with ir.when((status <= WaveStatus.PAUSED) | released):
             idle_turns.value = 0
-            taken = _take_turn(wave, workgroup.heat)
+            taken = _take_turn(wave, workgroup.heat, launch.lane_mask)
             stop_if(wave.status == WaveStatus.FAULTED, Outcome.FAULTED)
             workgroup.steps_run += taken
             cost = select(wave.status == WaveStatus.PAUSED, _PAUSE_COST, taken)
@@ -96,10 +105,15 @@ def _wave(workgroup: WorkgroupState, launch: LaunchState, index: u32) -> WaveSta
 
 
 def _start_workgroup(workgroup: WorkgroupState, launch: LaunchState, number: u64) -> None:
+    rest = ir.Variable(number)
     for axis in range(3):
-        count = (launch.grid + 4 * axis).load(u32).to(u64)
-        (workgroup.id + 4 * axis).store((number % count).to(u32))
-        number //= count
+        count, id = (launch.grid + 4 * axis).load(u32).to(u64), workgroup.id + 4 * axis
+        with ir.when(rest.value < count) as is_last:  # Division is slow, and most grids have few axes.
+            id.store(rest.value.to(u32))
+            rest.value = 0
+        with is_last.otherwise():
+            id.store((rest.value % count).to(u32))
+            rest.value //= count
     workgroup.live_waves = launch.wave_count
     workgroup.turn = workgroup.signalled_waves = 0
     workgroup.barrier_round = 1
@@ -109,21 +123,23 @@ def _start_workgroup(workgroup: WorkgroupState, launch: LaunchState, number: u64
     workgroup.patience = _PATIENCE
     with ir.loop(launch.wave_count) as index:
         wave = _wave(workgroup, launch, index.to(u32))
-        wave.workgroup, wave.index, wave.resume = workgroup.pointer, index.to(u32), launch.entry
+        wave.workgroup, wave.index, wave.resume = workgroup.pointer, index.to(u32), launch.start
         wave.scratch = workgroup.scratch + index * launch.wave_scratch_bytes.to(ir.i64)
         wave.status, wave.barrier_round = WaveStatus.READY, 0
         wave.joined_barrier = wave.cluster_waits = wave.last_executed = 0
-        launch.start_wave.call(Pointer, wave.pointer, launch.entry)
 
 
-def _take_turn(wave: WaveState, heat: Pointer) -> u64:
+def _take_turn(wave: WaveState, heats: Pointer, lane_mask: u64) -> u64:
     """Returns the number of steps taken."""
     wave.status = WaveStatus.READY
     current, taken = ir.Variable(wave.resume), ir.Variable(u64(0))
     with ir.forever() as turn:
         step = Step(current.value)
-        count = heat + 4 * step.index
-        count.store(count.load(u32) + 1)
+        heat = Heat.element(heats, step.heat_index)
+        # Read as it is written, in halves, or the load would wait for both stores to reach the cache.
+        low, high = ((wave.scalars + 4 * (EXEC_INDEX + half)).load(u32, volatile=True) for half in range(2))
+        heat.executions += 1
+        heat.partial += (low & (high | ~(lane_mask >> 32).to(u32)) != -1).to(u32)
         current.value = step.handler.call(Pointer, wave.pointer, step.pointer)
         taken.value += 1
         with ir.when((current.value.address == 0) | (taken.value == _TURN_STEPS), likely=False):

@@ -25,7 +25,16 @@ class Step(Struct):
     next_address = Field(u64)
     index = Field(u32)
     registers = Array(u32, OPERAND_SLOTS)
+    heat_index = Field(u32)
     constants = Array(u64, OPERAND_SLOTS)
+
+
+class Heat(Struct):
+    """What one thread has seen of a step."""
+
+    executions = Field(u32)
+    partial = Field(u32)
+    """Those in which EXEC left lanes out."""
 
 
 class WaveStatus(IntEnum):
@@ -88,7 +97,8 @@ class Observed(Struct):
 class LaunchState(Struct):
     """Shared by all threads."""
 
-    entry = Field(Pointer)
+    start = Field(Pointer)
+    """The step that sets a wave's first registers."""
     steps = Field(Pointer)
     own_handlers = Field(Pointer)
     """For each instruction, its step, and the handler that does its work and no other's."""
@@ -115,6 +125,7 @@ class LaunchState(Struct):
     named_barrier_count = Field(u32)
     cluster_signals = Field(Pointer)
     """A count for each workgroup, or null if the launch has no clusters."""
+    lane_mask = Field(u64)
     wave_count = Field(u32)
     wave_bytes = Field(u32)
     lds_bytes = Field(u32)
@@ -132,7 +143,7 @@ class WorkgroupState(Struct):
     lds = Field(Pointer)
     scratch = Field(Pointer)
     heat = Field(Pointer)
-    """A count of executions for each step."""
+    """A Heat for each instruction, and a last one that all other steps share."""
     observed = Field(Pointer)
     """An Observed for each observer."""
     observed_bytes = Field(u64)

@@ -56,6 +56,11 @@ class CpuWave(GroupingWave):
         for observer, site in self.sites():
             observer.before_instruction(site)
 
+    @property
+    def number(self) -> u32:
+        """The current instruction's place in `Kernel.instructions`."""
+        return self.step.index
+
     def sites(self) -> Iterator[tuple[Observer, Site]]:
         for number, observer in enumerate(self.variant.observers):
             yield observer, Site(self, number)
@@ -165,7 +170,9 @@ class CpuWave(GroupingWave):
 
         self.flush()
         rows = {name: self.register_row(operand) for name, operand in extra.items()}
-        emit_multiply(op, *map(self.register_row, (d, a, b, c)), exact=self.variant.exact, **rows)
+        emit_multiply(
+            op, *map(self.register_row, (d, a, b, c)), exact=self.variant.exact, staged=None, **rows
+        )
 
     # Control
 
@@ -259,7 +266,7 @@ class CpuWave(GroupingWave):
         with ir.when(failed, likely=False):
             ids = [(self.workgroup.id + 4 * axis).load(u32) for axis in range(3)]
             record = FaultRecord(self.workgroup.fault)
-            record.fill(fault, self.step.index, ids, self.state.index, lane, address, size)
+            record.fill(fault, self.number, ids, self.state.index, lane, address, size)
             self._stop(WaveStatus.FAULTED)
 
     def _stop(self, status: WaveStatus) -> None:
