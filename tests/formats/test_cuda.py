@@ -215,8 +215,21 @@ def test_existing_tensors_are_wrapped_indexed_moved_and_saved(torch, tmp_path):
         lw.Quantized(parts[0], scales[..., ::2], "nvfp4")
 
 
-def test_fp8_changes_family_on_the_gpu(torch):
-    on_gpu, on_cpu = (lw.to_ocp(q) for q in both(lw.quantize, weights((8, 64)), "e4m3fnuz", block="row"))
+@pytest.mark.parametrize("format", [*rows.OCP_FAMILY, *rows.FNUZ_FAMILY], ids=str)
+@pytest.mark.parametrize(
+    "shape, block, grid",
+    [
+        ((2, 9, 70), (4, 16), (2, 3, 5)),
+        ((2, 9, 70), "row", (1, 9, 1)),
+        ((700,), 32, (22,)),
+        ((0, 8), "tensor", ()),
+    ],
+)
+def test_fp8_changes_family_on_the_gpu(torch, format, shape, block, grid):
+    codes = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    tensor = lw.Quantized(codes, np.full(grid, 3, "f4"), format, block=block, tensor_scale=np.float32(2))
+    on_gpu, on_cpu = both(lw.to_fnuz if format in rows.OCP_FAMILY else lw.to_ocp, tensor)
+    assert on_gpu.changed == on_cpu.changed
     assert_same_bits(on_gpu.tensor.codes, on_cpu.tensor.codes)
     assert_same_bits(on_gpu.tensor.scales, on_cpu.tensor.scales)
 

@@ -120,10 +120,15 @@ def _to_family(tensor: Any, sources: tuple[Format, ...], targets: tuple[Format, 
     if source in targets:
         return Recoded(tensor, 0)
     target = targets[sources.index(source)]
-    codes, scales, tensor_scale = quantized.on_host(tensor)
-    scale_format = tensor.scale_format
+    codes, scales, tensor_scale = quantized.stored(tensor)
+    scales, scale_format = arrays.to_numpy(arrays.to_host(scales)), tensor.scale_format
+    if on_gpu := arrays.on_gpu(codes):
+        from lanewise.formats.cuda import families
 
-    largest = blocks.largest_magnitudes(codes, source, tensor.block, nan=0, infinity=0)
+        largest = families.largest_finite(codes, source, tensor.block)
+    else:
+        codes = arrays.to_numpy(codes)
+        largest = blocks.largest_magnitudes(codes, source, tensor.block, nan=0, infinity=0)
     shared = tuple(axis for axis, size in enumerate(scales.shape) if size == 1)
     largest = largest.max(axis=shared, keepdims=True, initial=0)
     factor = 2.0 ** (source.bias - target.bias)  # What a byte's value gains by being read as the target.
@@ -136,12 +141,15 @@ def _to_family(tensor: Any, sources: tuple[Format, ...], targets: tuple[Format, 
             f"{target} needs a scale doubled, past the largest {scale_format}. Use wider scales."
         )
 
-    result, changed = blocks.recode(codes, source, np.where(same_bytes, factor, 1), tensor.block, target)
+    recode = families.recode if on_gpu else blocks.recode
+    result, changed = recode(codes, source, np.where(same_bytes, factor, 1), tensor.block, target)
     raw = scale_format.code_dtype
     new_scales = np.where(same_bytes, adjusted.view(raw), scales.view(raw))
-    parts = result, new_scales.view(scale_format.dtype), tensor_scale
-    placed = [part if part is None else arrays.like(part, tensor.codes) for part in parts]
+    placed = [
+        part if part is None or arrays.on_gpu(part) else arrays.like(arrays.to_numpy(part), tensor.codes)
+        for part in (result, new_scales.view(scale_format.dtype), tensor_scale)
+    ]
     recoded = quantized.rebuilt(tensor, quantized.Parts(*placed), target)
     if math.prod(shape := np.shape(tensor.scales)) == new_scales.size:
-        recoded.scales = recoded.scales.reshape(shape)
+        quantized.show_as(recoded, "scales", shape)
     return Recoded(recoded, changed)

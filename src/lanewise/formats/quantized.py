@@ -71,6 +71,11 @@ class Quantized:
         factors = None if tensor_scale is None else _per_matrix(_beside(tensor_scale, codes), self._shape)
         self._parts = Parts(operands.typed(data, U8), operands.typed(grid, self.scale_format), factors)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if vars(self).get(name, value) is not value:  # `scales *= 2` gives the same array back.
+            raise UsageError(f"A Quantized's {name} cannot be replaced. Write into it, or make a new one.")
+        vars(self)[name] = value
+
     def _code_rows(self, scheme: schemes.Scheme, scales_shape: tuple[int, ...]) -> Any:
         data = operands.hold(self.codes)[0] if arrays.is_torch(self.codes) else arrays.to_numpy(self.codes)
         if data.ndim == 0:
@@ -112,8 +117,7 @@ class Quantized:
     def T(self) -> "Quantized":
         """Each matrix transposed, on the same memory."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        other.transposed = self.ndim > 1 and not self.transposed
+        vars(other).update(vars(self), transposed=self.ndim > 1 and not self.transposed)
         return other
 
     def __getitem__(self, index: int | slice) -> "Quantized":
@@ -207,11 +211,23 @@ def assembled(
 ) -> Quantized:
     """From parts that are known to fit together, with none of the constructor's checks."""
     tensor = object.__new__(Quantized)
-    tensor.format, tensor.scale_format, tensor.block, tensor.transposed = format, scale_format, block, False
-    tensor.codes, tensor.scales = operands.typed(parts.codes, format), parts.scales
-    tensor.tensor_scale = parts.tensor_scale
-    tensor._shape, tensor._parts = (*parts.codes.shape[:-1], columns), parts
+    vars(tensor).update(
+        format=format,
+        scale_format=scale_format,
+        block=block,
+        transposed=False,
+        codes=operands.typed(parts.codes, format),
+        scales=parts.scales,
+        tensor_scale=parts.tensor_scale,
+        _shape=(*parts.codes.shape[:-1], columns),
+        _parts=parts,
+    )
     return tensor
+
+
+def show_as(tensor: Quantized, name: str, shape: tuple[int, ...]) -> None:
+    """Give a new tensor's `scales` or `tensor_scale` another shape, on the same memory."""
+    vars(tensor)[name] = getattr(tensor, name).reshape(shape)
 
 
 def rebuilt(model: Quantized, parts: Parts, format: Format) -> Quantized:

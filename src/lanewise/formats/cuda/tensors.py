@@ -143,9 +143,9 @@ def quantize(
         Parts(codes, scales, tensor_scale), rule.elements, rule.scales, block, shape[-1]
     )
     if extent == "tensor":
-        result.scales = scales.view(())
+        quantized.show_as(result, "scales", ())
     if tensor_scale is not None:
-        result.tensor_scale = tensor_scale.view(())
+        quantized.show_as(result, "tensor_scale", ())
     return result
 
 
