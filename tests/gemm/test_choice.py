@@ -13,7 +13,16 @@ from lanewise.formats.rows import E2M1, E8M0, F32, F64, I32
 from lanewise.gemm import choice, tuning, validation
 from lanewise.gemm.matmul import job
 from lanewise.gemm.matmul.request import Request
-from lanewise.gemm.problem import Activation, BiasGradient, Call, Epilogue, Layout, Operand, Problem, Scales
+from lanewise.gemm.problem import (
+    Activation,
+    BiasGradient,
+    Call,
+    Epilogue,
+    Layout,
+    Operand,
+    Problem,
+    Scales,
+)
 
 SQUARE, NUMBER = Layout(F32, 0, 4 * 32, 32), Layout(F32)
 PROBLEM = Problem(1, 4, 4, 4, Operand(SQUARE), Operand(SQUARE), SQUARE)
@@ -55,6 +64,14 @@ def test_a_null_is_refused_only_where_data_is_needed():
     for name, call in {"D": Call(8, 8), "B": Call(8, 0, 8), "C": Call(8, 8, 8, beta=1)}.items():
         with pytest.raises(UsageError, match=f"{name} is null"):
             validation.check_call(problem, call)
+
+
+def test_a_bias_gradient_needs_its_memory_even_if_d_is_empty():
+    sums = Epilogue(bias=SQUARE._replace(column=0), bias_gradient=BiasGradient.A)
+    validation.check_call(replace(PROBLEM, m=0, epilogue=sums), Call())
+    for name, call in {"bias": Call(a=8), "A": Call(bias=8)}.items():
+        with pytest.raises(UsageError, match=f"{name} is null"):
+            validation.check_call(replace(PROBLEM, n=0, epilogue=sums), call)
 
 
 def test_the_last_winner_leads_and_a_named_file_leads_it(file, tmp_path):

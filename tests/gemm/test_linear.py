@@ -102,3 +102,29 @@ def test_bad_input():
         lw.Linear(layer().weight, torch.ones(4))
     with pytest.raises(UsageError, match="no scheme"):
         layer(activations="mxfp5")
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_in_a_transformer_whose_layers_read_the_weights(device, training):
+    torch.manual_seed(0)
+    block = torch.nn.TransformerEncoderLayer(64, 4, 128, dropout=0, batch_first=True)
+    plain = torch.nn.TransformerEncoder(block, 2).to(device).train(training)
+    model = copy.deepcopy(plain)
+    for name, module in plain.named_modules():
+        if isinstance(module, torch.nn.Linear):
+            model.set_submodule(name, lw.Linear.from_linear(module, "mxfp4"))
+            module.weight.data = model.get_submodule(name).weight.dequantize()
+    x = torch.randn(2, 5, 64, device=device, requires_grad=training)
+    with torch.set_grad_enabled(training):
+        results = model(x), plain(x)
+    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
+    if training:
+        gradients = [torch.autograd.grad(result[..., 0].sum(), x)[0] for result in results]
+        torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
+
+
+def test_pytorchs_linear_function_on_the_weight_is_the_layer():
+    module, x = layer(activations="mxfp4"), torch.randn(3, 64)
+    assert torch.equal(torch.nn.functional.linear(x, module.weight, bias=module.bias), module(x))
+    with pytest.raises(UsageError, match="mm cannot take"):
+        torch.mm(x, module.weight.T)

@@ -440,6 +440,36 @@ def test_gradients_are_pytorchs(device, a, b):
         assert torch.equal(got, expected)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_tracer_never_records_an_empty_result():
+    torch = torch_on("cpu")
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def square(x):
+        return lw.matmul(x, x) + 1
+
+    x = torch.from_numpy(whole(4, 4))
+    for trace in lambda: torch.jit.trace(square, x), lambda: make_fx(square)(x):
+        with pytest.raises(UnsupportedError, match="cannot record"):
+            trace()
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(UnsupportedError, match="forward-mode"):
+        square(torch.autograd.forward_ad.make_dual(x, x))
+    compiled = torch.compile(square, backend="eager")
+    assert torch.equal(compiled(x), x @ x + 1) and torch.equal(compiled(2 * x), 4 * x @ x + 1)
+
+
+def test_an_f64_result_of_narrower_operands_has_their_gradients():
+    torch = torch_on("cpu")
+    a, b = (torch.from_numpy(whole(4, 4)).requires_grad_() for _ in range(2))
+    lw.matmul(a, b, out_dtype="f64").sum().backward()
+    assert torch.equal(a.grad, torch.ones(4, 4) @ b.T)
+
+
+def test_a_whole_number_as_the_bias_of_integers_stays_exact(place):
+    a, b = whole(2, 3, dtype="i1"), whole(3, 4, dtype="i1")
+    assert_equal(product(place, a, b, bias=2**30 + 1), wide(a) @ wide(b) + 2**30 + 1)
+
+
 def test_a_gradient_is_never_lost_in_silence():
     torch = torch_on("cpu")
     a, saved = torch.ones(2, 2, requires_grad=True), torch.ones(2, 2)
@@ -452,3 +482,46 @@ def test_a_gradient_is_never_lost_in_silence():
         lw.matmul(a, a, out=saved)
     with pytest.raises(RuntimeError, match="modified by an inplace"):
         total.backward()
+
+
+@pytest.mark.parametrize("kept", [(), (2, 1, 1), (3, 1), (2, 1, 4)])
+@pytest.mark.parametrize("axis", [-1, -2])
+def test_amax_and_sums_over_batch_axes_that_do_not_merge(place, kept, axis):
+    a, b = whole(2, 1, 4, 5, 7), whole(3, 1, 7, 6)
+    sizes = (1,) * (3 - len(kept)) + kept
+    sums = (a @ b).sum((*(at for at, size in enumerate(sizes) if size == 1), axis), keepdims=True)
+    sums = sums.reshape(*kept, *sums.shape[-2:])
+    amax, gradient = np.full((), 999, "f2"), np.full(sums.shape, 999, ml_dtypes.bfloat16)
+    assert_equal(product(place, a, b, amax=amax, bias_gradient=gradient), a @ b)
+    assert amax == np.abs(a @ b).max()
+    assert_equal(gradient, sums.astype(gradient.dtype))
+    a[1, 0, 0, 0, 0] = np.nan
+    product(place, a, b, amax=amax)
+    assert np.isnan(amax)
+
+
+@pytest.mark.parametrize("kept", [(2, 0), (2, 1), (1, 1)])
+def test_no_batches_fill_a_bias_gradient_and_nothing_beyond_it(place, kept):
+    memory = placed(np.full((2, 2, 1, 3), 9, "f4"), place)
+    a, b = placed(whole(2, 0, 5, 7), place), placed(whole(7, 3), place)
+    lw.matmul(a, b, bias_gradient=memory[: kept[0], : kept[1]])
+    expected = np.full((2, 2, 1, 3), 9)
+    expected[: kept[0], : kept[1]] = 0
+    assert_equal(fetched(memory), expected)
+
+
+def test_a_scale_can_be_written_to_and_is_never_replaced_in_silence(place):
+    x, w = whole(2, 8), lw.Quantized(whole(3, 8, dtype="i1"), np.ones((3, 1), "f4"), "i8")
+    expected, x, w = x @ wide(w).T, placed(x, place), placed(w, place)
+    assert_equal(fetched(lw.matmul(x, w.T)), expected)
+    w.scales *= 2
+    assert_equal(fetched(lw.matmul(x, w.T)), 2 * expected)
+    for name in "scales", "tensor_scale":
+        with pytest.raises(UsageError, match=f"{name} cannot be replaced"):
+            setattr(w, name, w.scales * 2)
+
+
+@pytest.mark.parametrize("k", [3, 24, 40])
+def test_short_rows_that_a_gpu_rewrites(place, k):
+    a, b = whole(50, 9, k, dtype="f2"), lw.quantize(whole(50, 7, k), "mxfp6")
+    assert_equal(product(place, a, b.T, out_dtype="f32"), a @ wide(b.T))

@@ -1,5 +1,6 @@
 """PyTorch's Linear, with a quantised weight."""
 
+import inspect
 import json
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,47 @@ STATE_VERSION = 1
 _BUFFERS = Parts("weight_codes", "weight_scales", "weight_tensor_scale")
 
 
+def _linear(x: Any, transposed: Quantized, bias: Any, activations: object) -> Any:
+    features = transposed.shape[0]
+    if not torch.is_tensor(x) or not x.is_floating_point() or x.shape[-1:] != (features,):
+        found = f"{x.dtype} of shape {tuple(x.shape)}" if torch.is_tensor(x) else type(x).__name__
+        raise UsageError(f"The input is a float tensor with {features} features, not {found}.")
+    if activations is None:
+        return matmul(x, transposed, bias=bias, out_dtype=x.dtype)
+
+    def run() -> Any:
+        narrow = quantize(x, activations, block=None if schemes.find_scheme(activations).block else "row")
+        return matmul(narrow, transposed, bias=bias, out_dtype=x.dtype)
+
+    return gradients.track(run, Request(x, transposed, bias=bias)) if torch.is_grad_enabled() else run()
+
+
+class _Weight(Quantized):
+    """PyTorch's attention and transformer layers take a Linear's weight, instead of calling it.
+
+    They leave their fused paths when they meet a `__torch_function__`.
+    """
+
+    _activations: object
+
+    @classmethod
+    def __torch_function__(cls, function: Any, _: object, values: Any = (), named: Any = None) -> Any:
+        if function is torch.nn.functional.linear:
+            given = dict(zip(("input", "weight", "bias"), values, strict=False)) | (named or {})
+            if isinstance(weight := given["weight"], cls):
+                return _linear(given["input"], weight.T, given.get("bias"), weight._activations)
+        elif function is torch.nn.functional.multi_head_attention_forward:
+            call = inspect.signature(function).bind(*values, **named or {})
+            given = call.arguments
+            if isinstance(weight := given["out_proj_weight"], cls):
+                query, bias = given["query"], given["out_proj_bias"]
+                identity = torch.eye(query.shape[-1], dtype=query.dtype, device=query.device)
+                given.update(out_proj_weight=identity, out_proj_bias=None)  # It cannot leave out this step.
+                heads, attention = function(*call.args, **call.kwargs)
+                return _linear(heads, weight.T, bias, weight._activations), attention
+        raise UsageError(f"{function.__name__} cannot take a Quantized weight. Use its .dequantize().")
+
+
 class Linear(torch.nn.Module):  # type: ignore[misc]
     """x @ weight.T + bias, in x's dtype. `weight` is (out_features, in_features), and is not trained.
 
@@ -34,7 +76,7 @@ class Linear(torch.nn.Module):  # type: ignore[misc]
         self.out_features, self.in_features = weight.shape
         self.activations = activations
         if activations is not None:
-            self._activation_block = None if schemes.find_scheme(activations).block else "row"
+            schemes.find_scheme(activations)
         weight = weight.to(weight.device)
         codes, scales, tensor_scale = quantized.stored(weight)
         # Every serialiser takes bytes, and few take e8m0 or FNUZ.
@@ -71,7 +113,9 @@ class Linear(torch.nn.Module):  # type: ignore[misc]
     @property
     def weight(self) -> Quantized:
         """On the memory of the module's buffers."""
-        return self._transposed_weight().T
+        weight = object.__new__(_Weight)
+        vars(weight).update(vars(self._transposed_weight().T), _activations=self.activations)
+        return weight
 
     def forward(self, input: Any) -> Any:
         if torch.compiler.is_compiling():
@@ -79,18 +123,7 @@ class Linear(torch.nn.Module):  # type: ignore[misc]
         return self._product(input)
 
     def _product(self, x: Any) -> Any:
-        if not torch.is_tensor(x) or not x.is_floating_point() or x.shape[-1:] != (self.in_features,):
-            found = f"{x.dtype} of shape {tuple(x.shape)}" if torch.is_tensor(x) else type(x).__name__
-            raise UsageError(f"The input is a float tensor with {self.in_features} features, not {found}.")
-        weight, bias = self._transposed_weight(), self.bias
-        if self.activations is None:
-            return matmul(x, weight, bias=bias, out_dtype=x.dtype)
-
-        def run() -> Any:
-            narrow = quantize(x, self.activations, block=self._activation_block)
-            return matmul(narrow, weight, bias=bias, out_dtype=x.dtype)
-
-        return gradients.track(run, Request(x, weight, bias=bias)) if torch.is_grad_enabled() else run()
+        return _linear(x, self._transposed_weight(), self.bias, self.activations)
 
     def _transposed_weight(self) -> Quantized:
         """Built again whenever a buffer has been replaced."""

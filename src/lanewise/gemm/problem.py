@@ -11,11 +11,14 @@ values in fp8. A NaN passes through every activation and through amax.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
-from lanewise.formats.rows import F32, Format
+from lanewise.formats.rows import E4M3, F32, Format
+
+UE4M3 = replace(E4M3, name="ue4m3")
+"""Scales in e4m3 whose sign is ignored, as hipBLASLt's are."""
 
 
 class Layout(NamedTuple):

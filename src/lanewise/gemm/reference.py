@@ -16,7 +16,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise.formats.rows import F32, F64, I32, UE5M3, XF32, Format
-from lanewise.gemm.problem import Activation, BiasGradient, Call, Layout, Operand, Precision, Problem, Scales
+from lanewise.gemm.problem import (
+    UE4M3,
+    Activation,
+    BiasGradient,
+    Call,
+    Layout,
+    Operand,
+    Precision,
+    Problem,
+    Scales,
+)
 
 Array = NDArray[Any]
 Shape = tuple[int, int, int]
@@ -123,6 +133,8 @@ def values_of(codes: Array, format: Format) -> Array:
     if format is UE5M3:  # ml_dtypes lacks it.
         field, fraction = codes.astype(int) >> 3, codes & 7
         return np.where(codes == 255, np.nan, (fraction / 8 + (field > 0)) * 2.0 ** (field.clip(1) - 15))
+    if format is UE4M3:
+        codes = codes & 0x7F
     if format.padding:
         codes = codes >> format.padding << format.padding
     if format.bits <= 8:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lanewise.errors import UnsupportedError, UsageError
 from lanewise.formats import rows
 from lanewise.formats.rows import BF16, E8M0, F16, F32, F64, I4, I8, I32, U4, U8, XF32, Format
-from lanewise.gemm.problem import Activation, BiasGradient, Call, Epilogue, Layout, Operand, Problem
+from lanewise.gemm.problem import UE4M3, Activation, BiasGradient, Call, Epilogue, Layout, Operand, Problem
 
 MAX_EXTENT = (1 << 31) - 1
 _MAX_SPAN_BITS = 1 << 62
@@ -20,7 +20,7 @@ ELEMENTS = {
 """The formats of A and B, in any mix, for each accumulator."""
 OUTPUTS = (F64, *_FLOATS, I32, I8)
 """The formats of D and of everything in the epilogue."""
-_SCALES = (*_FLOATS, E8M0, rows.UE5M3)
+_SCALES = (*_FLOATS, E8M0, UE4M3, rows.UE5M3)
 _NARROWED = (XF32, F16, BF16, *_FP8)
 GRADIENTS = (Activation.RELU, Activation.GELU)
 
@@ -45,7 +45,7 @@ def check(problem: Problem) -> None:
 
 
 def check_call(problem: Problem, call: Call) -> None:
-    """Raise UsageError if an address that would be used is null."""
+    """Raise UsageError if an address that may be used is null. An alpha in memory excuses none."""
     epilogue = problem.epilogue
     if epilogue.activation is Activation.CLAMP and not call.clamp_low <= call.clamp_high:
         raise UsageError(f"The clamp's lower bound, {call.clamp_low}, is not below {call.clamp_high}.")
@@ -59,6 +59,7 @@ def _addresses_used(problem: Problem, call: Call) -> Iterator[tuple[str, int]]:
     if epilogue.amax:
         yield "amax", call.amax
     if not (problem.batch and problem.m and problem.n):
+        yield from _addresses_summed(problem, call)
         return
     yield "D", call.d
     for name, operand, elements, scales, matrix_scale, summed in (
@@ -74,6 +75,18 @@ def _addresses_used(problem: Problem, call: Call) -> Iterator[tuple[str, int]]:
     for name, _ in _epilogue_layouts(epilogue):
         if call.beta or name not in ("C", "C's scale"):
             yield name, getattr(call, _EPILOGUE[name][1])
+
+
+def _addresses_summed(problem: Problem, call: Call) -> Iterator[tuple[str, int]]:
+    """A bias gradient can have elements even though D has none."""
+    bias, source = problem.epilogue.bias, problem.epilogue.bias_gradient
+    if not (bias and source):
+        return
+    by_column = source is BiasGradient.B or (source is BiasGradient.D and bias.column)
+    if (problem.n if by_column else problem.m) and (problem.batch or not bias.batch):
+        yield "bias", call.bias
+        if problem.batch and problem.k and source is not BiasGradient.D:
+            yield source.name, getattr(call, source.value)
 
 
 # What a message calls each part of the epilogue, with its field there and in the call.

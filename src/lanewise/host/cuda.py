@@ -59,12 +59,14 @@ class Gpu:
 
     def call(self, name: str, *arguments: object) -> Any:
         status, *outputs = getattr(self.driver, name)(*arguments)
-        self._check(name, status)
+        self.check(name, status)
         return outputs[0] if len(outputs) == 1 else outputs
 
     def enter(self) -> None:
         """Make the context current in this thread."""
-        self.call("cuCtxSetCurrent", self._context)
+        (status,) = self.driver.cuCtxSetCurrent(self._context)
+        if status:
+            self.check("cuCtxSetCurrent", status)
 
     @contextlib.contextmanager
     def outside_capture(self) -> Iterator[None]:
@@ -94,9 +96,9 @@ class Gpu:
             if waited > _SPIN_SECONDS:
                 time.sleep(min(waited / 50, 0.01))
                 on_waking()
-        self._check("cuStreamQuery", status)
+        self.check("cuStreamQuery", status)
 
-    def _check(self, name: str, status: Any) -> None:
+    def check(self, name: str, status: Any) -> None:
         if not status:
             return
         if status.name.endswith(_BAD_ADDRESS_ERRORS):

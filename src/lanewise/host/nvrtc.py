@@ -56,6 +56,7 @@ class CudaKernel:
     def __init__(self, cubin: bytes, name: str, shared_bytes: int = 0, awaits_turn: bool = False) -> None:
         self._gpu, self._shared_bytes = gpu(), shared_bytes
         self._early = awaits_turn and self._gpu.architecture >= _FIRST_TO_START_EARLY
+        self._launch = self._gpu.driver.cuLaunchKernelEx  # `Gpu.call` would cost each launch a microsecond.
         self._gpu.enter()
         call = self._gpu.call
         self._function = call("cuModuleGetFunction", call("cuModuleLoadData", cubin), name.encode())
@@ -66,7 +67,9 @@ class CudaKernel:
         """Each parameter is given as its bytes. The context must be current."""
         pointers = (ctypes.c_char_p * len(parameters))(*parameters)
         configuration = _configuration(blocks, threads, self._shared_bytes, int(stream), self._early)
-        self._gpu.call("cuLaunchKernelEx", configuration, self._function, ctypes.addressof(pointers), 0)
+        (status,) = self._launch(configuration, self._function, ctypes.addressof(pointers), 0)
+        if status:
+            self._gpu.check("cuLaunchKernelEx", status)
 
 
 @functools.lru_cache(maxsize=1024)

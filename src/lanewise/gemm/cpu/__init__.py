@@ -16,6 +16,8 @@ __all__ = ["ALGORITHMS", "ranked"]
 
 _FEW_ROWS, _FEW_WEIGHTS = 48, 32
 _SMALL_ELEMENTS, _DEEP = 1 << 18, 1 << 17
+# On a busy machine the BLAS waits tens of milliseconds for its threads, which so little work cannot repay.
+_SMALL_PRODUCTS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ ALGORITHMS: tuple[Algorithm, ...] = (_BLAS, _VECTOR, _FUSED, _BLAS_SPLIT, _VECTO
 def ranked(problem: Problem) -> list[Algorithm]:
     few, many = sorted((problem.m, problem.n))
     weights = problem.batch * many
-    if few > _FEW_ROWS:
+    if few > _FEW_ROWS and few * weights * problem.k > _SMALL_PRODUCTS:
         order = _BLAS, _VECTOR, _BLAS_SPLIT, _VECTOR_SPLIT, _FUSED
     elif weights * problem.k < _SMALL_ELEMENTS:  # A kernel for the format would not earn its compilation.
         order = _VECTOR, _BLAS, _FUSED, _VECTOR_SPLIT, _BLAS_SPLIT

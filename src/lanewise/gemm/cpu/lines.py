@@ -19,7 +19,7 @@ from lanewise import ir
 from lanewise.formats.conversion import Rounding, decode, decode_through_half, fits_half
 from lanewise.formats.loops import load_values, store_values, stored_bits
 from lanewise.formats.rows import F32, F64, XF32, Format
-from lanewise.gemm.problem import Call, Layout
+from lanewise.gemm.problem import UE4M3, Call, Layout
 from lanewise.ir import Field, Pointer, f32, f64, i16, i64, select, u8, u16, u32, u64
 
 Array = NDArray[Any]
@@ -147,11 +147,14 @@ def _load_code(base: Pointer, offset: i64, format: Format) -> ir.Int:
 def reader(format: Format, kind: Format) -> Native:
     size, code_size = kind.bits // 8, stored_bits(format) // 8
 
+    def widened(values: Any) -> Any:
+        return (abs(values) if format is UE4M3 else values).to(KINDS[kind])
+
     def read(base: Pointer, offset: i64, stride: i64, count: i64, line: Pointer) -> u8:
         dense = select((stride == format.bits) & (offset & 7 == 0), count & -WIDTH, 0)
         with ir.loop(dense // WIDTH) as step:
             place = base + ((offset >> 3) + step * (WIDTH * format.bits // 8))
-            (line + step * (WIDTH * size)).store(load_packed(place, format).to(KINDS[kind]))
+            (line + step * (WIDTH * size)).store(widened(load_packed(place, format)))
         with ir.when(dense < count):
             gathered = ir.stack(_GATHERED * code_size)
             distinct = select(stride == 0, 1, count)
@@ -163,7 +166,7 @@ def reader(format: Format, kind: Format) -> Native:
                     (gathered + index * code_size).store(code)
                 with ir.loop(taken, step=WIDTH) as index:
                     values = load_values(gathered + index * code_size, format, WIDTH)
-                    (line + (first + index) * size).store(values.to(KINDS[kind]))
+                    (line + (first + index) * size).store(widened(values))
             with ir.when(stride == 0):
                 repeated = line.load(KINDS[kind]).splat(WIDTH)
                 with steps(count, kind) as at:

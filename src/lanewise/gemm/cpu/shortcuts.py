@@ -27,7 +27,7 @@ def shortfall(format: Format) -> float:
 
 def is_paired(format: Format) -> bool:
     """Whether `load_step` can give a step's even elements and then its odd ones, which is faster."""
-    return format.bits == 4 and (format.is_integer or _through_half(format))
+    return format.bits == 4 if format.is_integer else format.bits != 6 and _through_half(format)
 
 
 def load_step(place: Pointer, format: Format, *, paired: bool = False) -> list[f32]:
@@ -35,6 +35,9 @@ def load_step(place: Pointer, format: Format, *, paired: bool = False) -> list[f
     if paired and format.is_integer:
         word = place.load(u8, WIDTH).to(i32 if format.signed else ir.u32)
         return [(word << shift >> 28).to(f32) for shift in (28, 24)]
+    if paired and format.bits == 8:
+        pairs = place.load(i16, WIDTH)
+        return [_widened(pairs << 8, 16, format), _widened(pairs, 16, format)]
     if paired:
         pairs = place.load(i8, WIDTH).to(i16)
         return [_widened(pairs << 12, 16, format), _widened(pairs, 8, format)]

@@ -48,7 +48,7 @@ def recipe_for(problem: Problem, kernel: Kernel, most_parts: int, card: Card, gi
     if epilogue.amax:
         views["Largest"] = recipe.cleared = recipe.reserve(real, 1, 1, 1)
     if epilogue.bias_gradient is BiasGradient.D:
-        views["Unrounded"] = recipe.reserve(real, problem.batch, problem.m, problem.n)
+        views["Unrounded"] = recipe.reserve(real, problem.batch, problem.m, problem.n, run=4)
     product = replace(product, views=views)
 
     if problem.batch and problem.m and problem.n:

@@ -16,11 +16,11 @@ def rewritten(recipe: Recipe, product: Product, side: Side, carrier: Format) -> 
     if _is_ready(side, carrier, k):
         return side
     batch = 1 if side.shared else product.batch
-    elements = recipe.reserve(carrier, batch, side.rows, k, side.shared)
     # The shortest run that fills whole words of the source, and whole vectors of the carrier.
     run = max(
         size // math.gcd(size, row.bits) for size, row in ((32, side.format), (ALIGNMENT_BITS, carrier))
     )
+    elements = recipe.reserve(carrier, batch, side.rows, k, side.shared, run)
     choices = Choices(Product(batch, k, side, side))
     choices.types(D=choices.view(elements))
     choices.constants(RUN=run, WHOLE_RUNS=k % run == 0)

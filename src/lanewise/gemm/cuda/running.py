@@ -17,6 +17,8 @@ from lanewise.host.nvrtc import CudaKernel, compile_cuda
 
 _ALIGNMENT = ALIGNMENT_BITS // 8
 _MAP_BYTES = 128
+# Enough for the weights of one shape in all of a model's layers.
+_MAPS_KEPT = 512
 _POOL_KEEPS_BYTES = 1 << 30
 
 
@@ -38,24 +40,28 @@ class CudaPlan:
         self._loaded: dict[tuple[bool, ...], _Loaded] = {}
 
     def __call__(self, call: Call) -> None:
-        # Where alpha is zero in memory, A and B may be null.
+        # A null is never read. `check_call` refuses one unless the host's alpha is zero.
         key = (
             call.a % _ALIGNMENT != 0,
             call.b % _ALIGNMENT != 0,
             call.d % _ALIGNMENT != 0,
             bool(call.alpha and call.a and call.b),
         )
-        if key not in self._loaded:
+        if (loaded := self._loaded.get(key)) is None:
             misaligned = frozenset(name for name, odd in zip("abd", key, strict=False) if odd)
-            self._loaded[key] = _Loaded(self._recipe_for(Circumstances(misaligned, key[-1])))
-        self._loaded[key].queue(call)
+            loaded = self._loaded[key] = _Loaded(self._recipe_for(Circumstances(misaligned, key[-1])))
+        loaded.queue(call)
 
 
 class _Loaded:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe, self._gpu, architecture = recipe, gpu(), architecture_name(recipe.card)
         self._launches = [
-            (step, _kernel(step.source, architecture, step.choices, step.shared_bytes).launch)
+            (
+                step,
+                _kernel(step.source, architecture, step.choices, step.shared_bytes).launch,
+                [_map_maker(boxes) for boxes in step.maps],
+            )
             for step in recipe.steps
         ]
 
@@ -73,23 +79,18 @@ class _Loaded:
 
     def _launch(self, call: Call, scratch: int) -> None:
         recipe = self._recipe
-        addresses = (*call[: len(ADDRESSES) - 2], round_up(call.workspace, WORKSPACE_ALIGNMENT), scratch)
+        given: tuple[Any, ...] = call[: len(ADDRESSES) - 2]
+        addresses = (*given, round_up(call.workspace, WORKSPACE_ALIGNMENT), scratch)
         common = CALL_ARGUMENTS.pack(
             *addresses, call.alpha * recipe.gain, call.beta, call.clamp_low, call.clamp_high
         )
         if recipe.cleared:
             size = recipe.cleared.layout.format.bits // 8
             self._gpu.call("cuMemsetD8Async", scratch + recipe.cleared.offset_bytes, 0, size, call.stream)
-        for step, launch in self._launches:
+        for step, launch, makers in self._launches:
             parameters = [common + step.arguments]
-            if step.maps:
-                maps = [
-                    _tensor_map(boxes, addresses[ADDRESSES.index(boxes.region.address)])
-                    if boxes
-                    else bytes(_MAP_BYTES)
-                    for boxes in step.maps
-                ]
-                parameters.append(b"".join(maps))
+            if makers:
+                parameters.append(b"".join([make(addresses[place]) for make, place in makers]))
             launch(step.blocks, step.threads, call.stream, parameters)
 
 
@@ -100,7 +101,14 @@ def _kernel(source: Path, architecture: str, choices: str, shared_bytes: int) ->
     )
 
 
-@functools.lru_cache(maxsize=4096)
+def _map_maker(boxes: Boxes | None) -> tuple[Callable[[int], bytes], int]:
+    """From an address to the tensor map, and which of the addresses that is."""
+    if boxes is None:
+        return lambda _: bytes(_MAP_BYTES), 0
+    make = functools.lru_cache(_MAPS_KEPT)(functools.partial(_tensor_map, boxes))
+    return make, ADDRESSES.index(boxes.region.address)
+
+
 def _tensor_map(boxes: Boxes, address: int) -> bytes:
     driver, layout = gpu().driver, boxes.region.layout
     (_, rows, columns), bits = boxes.shape, layout.format.bits

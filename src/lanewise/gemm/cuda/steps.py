@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lanewise.formats.rows import F32, F64, I32, Format
 from lanewise.gemm.cuda.product import ALIGNMENT_BITS, Product, Region, Side, round_up
-from lanewise.gemm.problem import Call, Layout
+from lanewise.gemm.problem import UE4M3, Call, Layout
 
 ADDRESSES = (*Call._fields[: Call._fields.index("alpha")], "scratch")
 CALL_ARGUMENTS = struct.Struct(f"{len(ADDRESSES)}Q4d")
@@ -58,9 +58,13 @@ class Recipe:
     gain: float = 1.0
     """Multiplies alpha."""
 
-    def reserve(self, format: Format, batch: int, rows: int, columns: int, shared: bool = False) -> Region:
-        """Scratch memory with aligned rows."""
-        row = round_up(columns * format.bits, math.lcm(8 * ALIGNMENT_BITS, format.bits))
+    def reserve(
+        self, format: Format, batch: int, rows: int, columns: int, shared: bool = False, run: int = 0
+    ) -> Region:
+        """Scratch memory whose rows fill whole cache lines. Shorter ones fill whole runs, if given one."""
+        line = math.lcm(8 * ALIGNMENT_BITS, format.bits)
+        step = run * format.bits if run and columns * format.bits < line else line
+        row = round_up(columns * format.bits, step)
         layout = Layout(format, 0 if shared else rows * row, row, format.bits)
         region = Region("scratch", layout, self.scratch_bytes)
         self.scratch_bytes += round_up((1 if shared else batch) * rows * row // 8, 256)
@@ -124,7 +128,8 @@ class Choices:
         elements = self.view(side.elements), side.is_aligned(self._product.k), side.tile_depth
         scales = self.view(side.scales), side.block_rows, side.block_depth, side.swizzled, side.scaling.name
         narrowed = _format(side.narrowed) if side.narrowed else "void"
-        return template("Operand", *elements, *scales, self.view(side.matrix_scale), narrowed)
+        unsigned = side.scales is not None and side.scales.layout.format is UE4M3
+        return template("Operand", *elements, *scales, unsigned, self.view(side.matrix_scale), narrowed)
 
 
 def template(name: str, *arguments: object) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from lanewise.errors import LanewiseError, UsageError
 from lanewise.formats.quantized import Quantized
-from lanewise.gemm.matmul import memory
+from lanewise.gemm.matmul import memory, tracing
 from lanewise.gemm.matmul.job import Job
 from lanewise.gemm.matmul.request import Request
 
@@ -48,10 +48,20 @@ def matmul(
     a GPU sums fp8: "promoted", "fast" or "strict". `algorithm` is a name, an index, or "tune", which times
     them all unless a winner is on record.
     """
-    request = tuple.__new__(Request, (  # The usual constructor is slow.
+    arguments = (
         a, b, out, c, c_scale, bias, bias_gradient, aux, aux_scale, amax, out_scale, alpha, beta, activation,
         bias_source, out_dtype, compute_dtype, precision, algorithm,
-    ))  # fmt: skip
+    )  # fmt: skip
+    if (torch := sys.modules.get("torch")) is not None:
+        if torch.compiler.is_dynamo_compiling():
+            return torch.compiler.disable(_product)(arguments)
+        tracing.check_untraced(torch, arguments)
+    return _product(arguments)
+
+
+def _product(arguments: tuple[Any, ...]) -> Any:
+    request = tuple.__new__(Request, arguments)  # The usual constructor is slow.
+    a, b = arguments[:2]
     if (isinstance(a, _SEQUENCES) or isinstance(b, _SEQUENCES)) and (_is_group(a) or _is_group(b)):
         return _grouped(request)
     job = Job(request)

@@ -26,6 +26,7 @@ class _Product(torch.autograd.Function):  # type: ignore[misc]
         context.others = [None if torch.is_tensor(operand) else operand for operand in kept]
         context.shapes = Request(*(getattr(argument, "shape", None) for argument in arguments))
         context.obstacle = _obstacle(request)
+        context.in_f64 = any(torch.is_tensor(x) and x.dtype is torch.float64 for x in request[:2])
         if context.obstacle is None:
             context.alpha, context.beta = request.alpha, 1 if request.beta is None else request.beta
         return run()
@@ -47,7 +48,7 @@ class _Product(torch.autograd.Function):  # type: ignore[misc]
         if wanted.c:
             found["c"] = (gradient * context.beta).sum_to_size(shapes.c)
         # A vector a is a row, and a vector b a column.
-        gradient = gradient.contiguous()
+        gradient = (gradient if context.in_f64 else _at_most_f32(gradient)).contiguous()
         gradient = gradient.unsqueeze(-1) if len(shapes.b) == 1 else gradient
         gradient = gradient.unsqueeze(-2) if len(shapes.a) == 1 else gradient
         if wanted.a:
@@ -60,6 +61,10 @@ class _Product(torch.autograd.Function):  # type: ignore[misc]
             product = matmul(_transposed(left), gradient, alpha=context.alpha)
             found["b"] = (product.squeeze(-1) if len(shapes.b) == 1 else product).sum_to_size(shapes.b)
         return None, *(found.get(name) for name in Request._fields)
+
+
+def _at_most_f32(gradient: Any) -> Any:
+    return gradient.float() if gradient.dtype is torch.float64 else gradient
 
 
 def _transposed(operand: Any) -> Any:

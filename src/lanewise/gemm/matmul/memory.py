@@ -12,7 +12,7 @@ from lanewise.errors import UnsupportedError, UsageError
 from lanewise.formats import operands
 from lanewise.formats.casting import cast
 from lanewise.formats.quantized import Quantized
-from lanewise.formats.rows import F32, F64, I8, Format
+from lanewise.formats.rows import F32, F64, I8, I32, Format
 from lanewise.gemm.matmul.request import NUMBERS, Settings
 from lanewise.host import arrays
 from lanewise.host.arrays import address_of, is_torch
@@ -69,10 +69,8 @@ def usable(given: dict[str, Any], settings: Settings, outputs: Collection[str]) 
     formats = {operands.hold(held[name])[1] for name in "ab" if name in held}
     for name, value in given.items():
         if name not in held:
-            is_wide = formats <= {F64} or (formats == {I8} and name not in ("a", "b"))
-            held[name] = _from_numbers(
-                name, value, F64 if is_wide else F32, held[on_gpu[0]] if on_gpu else None
-            )
+            format = _format_for(value, formats, name in ("a", "b"))
+            held[name] = _from_numbers(name, value, format, held[on_gpu[0]] if on_gpu else None)
         elif name.endswith((".scales", ".tensor_scale")) and held[name].itemsize == 8:
             held[name] = cast(held[name], F32)
     for name, coding in ("a", settings.a), ("b", settings.b):
@@ -107,9 +105,17 @@ def _held(name: str, value: Any, is_output: bool) -> Any:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
+def _format_for(numbers: Any, formats: set[Format], is_operand: bool) -> Format:
+    """For Python's numbers, beside operands in these formats."""
+    if formats != {I8} or is_operand:
+        return F64 if formats <= {F64} else F32
+    values = arrays.to_numpy(numbers)
+    return I32 if values.dtype.kind in "iu" and (abs(values.astype(float)) <= I32.max).all() else F64
+
+
 def _from_numbers(name: str, value: Any, format: Format, neighbour: Any) -> Any:
     if neighbour is not None and isinstance(value, NUMBERS):  # Unlike a copy, a graph can capture this.
-        return neighbour.new_full((), float(value), dtype=operands.tensor_dtype(format))
+        return neighbour.new_full((), np.asarray(value).item(), dtype=operands.tensor_dtype(format))
     numbers = arrays.to_numpy(value)
     if numbers.dtype.kind not in "biuf":
         raise UsageError(f"{name} must be an array, or hold only numbers.")
@@ -149,6 +155,10 @@ def allocator(model: Any, shape: tuple[int, ...], format: Format) -> Callable[[]
 
 def address(array: Any) -> int:
     return address_of(array) if type(array) is np.ndarray else array.data_ptr()
+
+
+def clear(array: Any) -> None:
+    (arrays.as_integers(array.detach()) if is_torch(array) else array)[...] = 0
 
 
 def gpu_bytes(kept: list[Any], size: int) -> int:

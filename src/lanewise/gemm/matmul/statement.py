@@ -9,7 +9,7 @@ from lanewise.errors import UnsupportedError, UsageError, suggestion
 from lanewise.formats import operands
 from lanewise.formats.rows import BF16, F16, F32, F64, I8, I32, Format, find_format
 from lanewise.gemm import validation
-from lanewise.gemm.matmul import axes
+from lanewise.gemm.matmul import axes, gathering
 from lanewise.gemm.matmul.axes import Term
 from lanewise.gemm.matmul.memory import Place
 from lanewise.gemm.matmul.request import CLAMP, Coding, Settings
@@ -42,6 +42,8 @@ class Statement(NamedTuple):
     """For each array, and for "out" even if it is not given, its field in a `Call`."""
     offsets: dict[str, list[int]]
     """What is added to each one's address, for each of the calls that the product takes."""
+    gathered: dict[str, gathering.Gathering]
+    """The outputs that several of those calls add to. Their `offsets` are within the shares."""
 
 
 class _Strided(NamedTuple):
@@ -117,12 +119,11 @@ def state(given: dict[str, Any], settings: Settings) -> Statement:
     if sums_rows and m and 0 not in sizes:
         m = axes.fold(sizes, listed, m)
     axes.put_longest_last(sizes, listed)
-    for name in terms.keys() & {"amax", "bias_gradient"}:
-        if not all(terms[name].batches[:-1]):
-            raise UnsupportedError(
-                f"{name} spans batch axes that the arrays do not step through evenly. "
-                "Make the arrays contiguous, with the same leading axes."
-            )
+    offsets = {name: axes.outer_offsets(sizes, term) for name, term in terms.items()}
+    gathered = _gathered(terms, offsets, sizes[-1], m, n)
+    for name, found in gathered.items():
+        validation.check(found.problem)
+        terms[name], offsets[name] = found.share, found.offsets
 
     fields = {name: _CALL_FIELDS.get(name, name) for name in terms}
     narrowed = _narrowed(settings.compute_dtype, accumulator)
@@ -138,7 +139,19 @@ def state(given: dict[str, Any], settings: Settings) -> Statement:
     precision = _chosen("precision", settings.precision, {mode.value: mode for mode in Precision})
     problem = Problem(sizes[-1], m, n, k, a, b, d, epilogue, accumulator, precision)
     validation.check(problem)
-    return Statement(problem, shape, fields, {name: axes.outer_offsets(sizes, terms[name]) for name in terms})
+    return Statement(problem, shape, fields, offsets, gathered)
+
+
+def _gathered(
+    terms: dict[str, Term], offsets: dict[str, list[int]], batch: int, m: int, n: int
+) -> dict[str, gathering.Gathering]:
+    found = {}
+    if "amax" in terms and len(offsets["amax"]) > 1:
+        found["amax"] = gathering.of_amax(terms["amax"], len(offsets["amax"]))
+    sums = terms.get("bias_gradient")
+    if sums and not all(sums.batches[:-1]) and (length := n if sums.column else m):
+        found["bias_gradient"] = gathering.of_bias_gradient(sums, offsets["bias_gradient"], batch, length)
+    return found
 
 
 def _chosen(option: str, value: object, choices: Mapping[str, T]) -> T:

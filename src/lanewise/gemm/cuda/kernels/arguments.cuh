@@ -1,4 +1,4 @@
-// What every kernel is given. arguments.py packs it, and says in choices.cuh what it means.
+// What every kernel is given. steps.py packs it, and says in choices.cuh what it means.
 #pragma once
 #include "format.cuh"
 

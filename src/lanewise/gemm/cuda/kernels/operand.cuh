@@ -44,7 +44,7 @@ template <class Format, int COUNT> struct Run {
 
 // ALIGNED: each row runs along K from a multiple of 16 bytes. A block's extent is 0 on an axis that it spans.
 template <class ELEMENTS, bool ALIGNED, int TILE_DEPTH, class SCALES, int BLOCK_ROWS, int BLOCK_DEPTH, bool SWIZZLED,
-          Scaling SCALING, class MatrixScale, class NARROWED>
+          Scaling SCALING, bool UNSIGNED_SCALES, class MatrixScale, class NARROWED>
 struct Operand {
   using Elements = ELEMENTS;
   using Format = typename Elements::Format;
@@ -86,7 +86,7 @@ struct Operand {
   }
 
   template <class Real = float, class Code> static INLINE Real decode_scale(Code code) {
-    return SCALES::Format::template decode<Real>(code);
+    return SCALES::Format::template decode<Real>(UNSIGNED_SCALES ? code & 0x7F : code);
   }
 
   template <class Real = float> static INLINE Real scale(const Arguments& args, int batch, int row, int k) {
