@@ -1,6 +1,8 @@
 """Findings and profiles as `lanewise run` and its environment give them."""
 
 import json
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -45,8 +47,35 @@ def test_a_deadlock_is_reported_without_check(tmp_path):
     assert (row["kind"], row["line"]) == ("deadlock", marked_line(PROGRAM, "poll"))
 
 
-def test_a_kernel_may_wait_for_a_host_that_is_busy():
-    assert lanewise("run", PROGRAM, "late").returncode == 0
+@pytest.mark.parametrize("releaser", ["late", "thread"])
+def test_a_kernel_may_wait_for_a_host_that_is_busy(releaser):
+    assert lanewise("run", PROGRAM, releaser).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "mark", "words"),
+    [
+        ("null", "assertion", "assert: Device-side assertion"),
+        (
+            "freed",
+            "store",
+            "use-after-free: Store of 4 bytes starts 0 bytes into argument `target` (4 bytes)",
+        ),
+    ],
+)
+def test_a_program_that_aborts_over_a_finding_gives_66_and_one_message(fault, mark, words):
+    finished = lanewise("run", "--check", PROGRAM, fault)
+    assert finished.returncode == 66 and finished.stderr.count("lanewise: ") == 1
+    assert f"lanewise: program.hip:{marked_line(PROGRAM, mark)}: {words}" in finished.stderr
+
+
+def test_a_program_that_only_loads_the_libraries_reports_and_keeps_its_status(tmp_path):
+    program, report = tmp_path / "program", tmp_path / "report"
+    assert lanewise("hipcc", "--offload-arch=gfx942", "-g", PROGRAM, "-o", program).returncode == 0
+    settings = {"LANEWISE_CHECK": "1", "LANEWISE_REPORT": str(report), "LANEWISE_TARGET": "gfx942"}
+    finished = subprocess.run([program], env=os.environ | settings, capture_output=True, check=False)
+    assert finished.returncode == 0 and b"missing-wait" in finished.stderr
+    assert [row["line"] for row in rows(report)] == [marked_line(PROGRAM, "use")]
 
 
 def test_a_finding_in_a_grandchild_reaches_the_run(tmp_path):

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ SOURCE = KERNELS / "stops.hip"
 @pytest.fixture(autouse=True)
 def short_patience(monkeypatch):
     monkeypatch.setattr(spinning, "GRACE_SECONDS", 0.05)
+    monkeypatch.setattr(spinning, "BUSY_GRACE_SECONDS", 0.05)
     monkeypatch.setattr(spinning, "_FIRST_TRIAL_SECONDS", 0.01)
 
 
@@ -84,7 +86,8 @@ def test_a_loop_that_changes_something_is_left_to_the_timeout(kernel):
     assert device.findings == []
 
 
-def test_an_array_that_another_thread_may_write_is_waited_for():
+def test_an_array_that_another_thread_may_write_is_waited_for(monkeypatch):
+    monkeypatch.setattr(spinning, "BUSY_GRACE_SECONDS", 60)
     _, kernels = load()
     arrived = np.zeros(1, np.int32)
     threading.Timer(0.7, arrived.fill, [9]).start()
@@ -106,10 +109,17 @@ def test_ctrl_c_says_where_the_waves_were_and_leaves_the_device_usable(monkeypat
     device, kernels = load()
     kernels["meets"][1, 64](device.zeros(1, np.int32), 1)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+    arrived = np.zeros(1, np.int32)
+
+    def interrupt_once_it_runs():
+        while not arrived[0]:
+            time.sleep(0.01)
+        signal.raise_signal(signal.SIGINT)
+
+    threading.Thread(target=interrupt_once_it_runs, daemon=True).start()
     try:
         with pytest.raises(KeyboardInterrupt) as caught:
-            kernels["meets"][1, 64](device.zeros(1, np.int32), 2)
+            kernels["meets"][1, 64](arrived, 2)
     finally:
         signal.signal(signal.SIGINT, handler)
     assert caught.value.__notes__[0].endswith(at("poll"))

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <thread>
+
 __global__ void hasty(int* data) {
   int value;
   asm volatile("global_load_dword %0, %1, off" : "=v"(value) : "v"(data));
@@ -14,20 +16,31 @@ __global__ void waits_for(volatile int* flag) {
   while (!*flag) {}  // poll
 }
 
+__global__ void clears(int* target) {
+  assert(target);  // assertion
+  *target = 0;     // store
+}
+
 int main(int argc, char** argv) {
   int* data;
   hipMalloc(&data, 4);
   hipMemset(data, 0, 4);
   if (argc == 1) {
     for (int launch = 0; launch < 3; ++launch) hasty<<<4, 128>>>(data);
+  } else if (!strcmp(argv[1], "freed") || !strcmp(argv[1], "null")) {
+    hipFree(data);
+    clears<<<1, 1>>>(argv[1][0] == 'f' ? data : nullptr);
+    if (hipDeviceSynchronize() != hipSuccess) abort();
   } else {
     waits_for<<<1, 1>>>(data);
-    if (!strcmp(argv[1], "late")) {
+    const auto release = [=] {
       hipStream_t other;
       hipStreamCreateWithFlags(&other, hipStreamNonBlocking);
-      sleep(3);
+      sleep(4);
       hipMemsetAsync(data, 1, 4, other);
-    }
+    };
+    if (!strcmp(argv[1], "late")) release();
+    if (!strcmp(argv[1], "thread")) std::thread(release).detach();
   }
   return hipDeviceSynchronize() == hipSuccess ? 0 : 3;
 }

@@ -11,6 +11,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from lanewise.engines.cpu import scheduler
 from lanewise.engines.cpu.scheduler import Outcome
@@ -21,6 +22,9 @@ from lanewise.isa.launch import Launch
 
 GRACE_SECONDS = 2.0
 """For another stream or thread to step in."""
+BUSY_GRACE_SECONDS = 30.0
+"""While a host thread could. Some never rest, such as one that reads a socket for a test runner."""
+_FUTEX_CALLS = ("202", "98")  # On x86-64 and on AArch64.
 _FIRST_TRIAL_SECONDS, _LONGEST_GAP_SECONDS = 0.25, 4.0
 _ROUNDS = 128
 
@@ -32,7 +36,7 @@ class Worker:
     _last_exit = 0.0
 
     def __init__(self, launch: Launch) -> None:
-        self._launch = launch
+        self._launch, self._thread = launch, threading.get_native_id()
         self._gap = _FIRST_TRIAL_SECONDS
         self._next_trial = time.monotonic() + self._gap
         self._spinning_since, self._confirmed = math.inf, 0.0
@@ -55,6 +59,10 @@ class Worker:
         """Run each a little. Returns whether all workers are stuck."""
         began, cycles, written = time.monotonic(), {}, set()
         self.touched = set()
+        # Asked first, since a thread may release the waves and then end.
+        working = {str(worker._thread) for worker in self._all.copy()}
+        others = (thread for thread in Path("/proc/self/task").iterdir() if thread.name not in working)
+        grace = GRACE_SECONDS if all(map(_rests, others)) else max(GRACE_SECONDS, BUSY_GRACE_SECONDS)
         for seat in seats:
             between()
             if (cycle := self._cycle(seat)) is None:
@@ -72,7 +80,7 @@ class Worker:
         self._confirmed, self._next_trial = began, time.monotonic() + GRACE_SECONDS / 8
         workers = self._all.copy()
         since = max(Worker._last_exit, *(worker._spinning_since for worker in workers))
-        return min(worker._confirmed for worker in workers) - since >= GRACE_SECONDS
+        return min(worker._confirmed for worker in workers) - since >= grace
 
     def _cycle(self, seat: Seat) -> int | None:
         """A checksum that stands for the states through which it goes round, if it does."""
@@ -117,9 +125,13 @@ class Worker:
 os.register_at_fork(after_in_child=Worker._all.clear)
 
 
-def has_other_python_threads() -> bool:
-    """Any of them might write to an array that a kernel polls."""
-    return sum(not thread.name.startswith("lanewise") for thread in threading.enumerate()) > 1
+def _rests(thread: Path) -> bool:
+    """Whether it waits for another thread, with no time limit."""
+    try:
+        call = (thread / "syscall").read_bytes().decode().split()
+    except OSError:
+        return False
+    return call[0] in _FUTEX_CALLS and call[4] == "0x0"
 
 
 def _checksum(spans: Sequence[tuple[int, int]]) -> int:
