@@ -171,7 +171,7 @@ def test_a_wrong_or_unwritten_result_is_unmistakable_and_never_wins(gemm, monkey
         ("--gradient", "no epilogue"),
         ("--c_equal_d --ldc 200", "needs one layout"),
         ("--wgm 4", "--wgm"),
-        ("--splitk 999", "--splitk can be 1"),
+        ("-k 8192 --splitk 4 --workspace 0", "--splitk needs a --workspace"),
         ("--solution_index 71234", "indices for this problem are"),
         ("--api_method cpp --bias_vector --bias_stride 128", "no place for --bias_stride"),
         ("--device 63", "no device 63"),
@@ -191,7 +191,8 @@ def test_a_log_as_amds_library_and_people_write_it(gemm, tmp_path):
         "--stride_b 0 --stride_c 0 --stride_d 0  --alpha 1.000000 --beta 0.000000 --transA T --transB N "
         "--batch_count 1 --scaleA 1 --scaleB 1 --scaleC  --scaleD   --a_type f8_r --b_type f8_r "
         "--c_type bf16_r --d_type bf16_r --scale_type f32_r --bias_type non-supported type  --wgm 8 "
-        "--compute_type c_f32_r --algo_method index --solution_index 71234 --activation_type none "
+        "--compute_type c_f32_fast_f16_r --algo_method index --solution_index -71234 "
+        "--activation_type none "
         "--any_stride --rotating 0 --cold_iters 0 --iters 0"
     )
     lines = [

@@ -37,7 +37,7 @@ ATTRIBUTES = {
 _RESULT = struct.Struct("i12xQQif16x")
 
 
-def call(name, *arguments):
+def call(name, *arguments, prefix="hipblasLt"):
     """A C function's status. Integers go as 64-bit words, and arrays as their addresses."""
 
     def word(value):
@@ -45,7 +45,7 @@ def call(name, *arguments):
             value = value.ctypes.data
         return ctypes.c_uint64(value or 0) if value is None or isinstance(value, int) else value
 
-    return lt.LIBRARY.load()[f"hipblasLt{name}"](*map(word, arguments))
+    return lt.LIBRARY.load()[prefix + name](*map(word, arguments))
 
 
 def checked(name, *arguments):

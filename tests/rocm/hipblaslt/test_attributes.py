@@ -183,6 +183,18 @@ def test_python_takes_names_and_dtypes_and_catches_typos():
         lt.MatmulDesc().trans = "T"
     with pytest.raises(StatusError, match="rows must be an integer"):
         layout.rows = 2.5
+    with pytest.raises(StatusError, match="HIPBLAS_COMPUTE_32F is no hipDataType"):
+        layout.type = lt.ComputeType.COMPUTE_32F
+
+
+def test_the_public_names():
+    public = """USER_ARGUMENTS VERSION Algo BatchMode ComputeType DataType Epilogue Gemm GemmEpilogue
+        GemmInputs GemmProblem GemmProblemType GroupedGemm Handle MatmulDesc MatmulPreference MatrixLayout
+        MatrixTransformDesc Operation Order PointerMode ScaleMode Status StreamKMode all_algos amax
+        amax_with_scale float8 layer_norm names softmax status_maps"""
+    assert lt.__all__ == public.split()
+    for module in lt, lt.float8, lt.names, lt.status_maps:
+        assert all(hasattr(module, name) for name in module.__all__)
 
 
 def test_a_copy_is_apart_from_its_source():

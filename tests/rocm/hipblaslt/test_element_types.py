@@ -82,12 +82,13 @@ def expected_others():
     ])  # fmt: skip
 
 
-@pytest.mark.parametrize("target, options", [("gfx942", ["-DROCM_USE_FLOAT16"]), ("gfx950", [])])
-def test_every_code_in_a_kernel_and_on_the_host(tmp_path, target, options):
+def test_every_code_in_a_kernel_and_on_the_host(tmp_path):
     X.tofile(tmp_path / "x")
     program = Path(__file__).parent / "programs/element_types.hip"
-    finished = lanewise("run", "--target", target, "-O1", *options, program, tmp_path / "x", tmp_path / "out")
+    finished = lanewise("run", "--target=gfx942", "-O1", program, tmp_path / "x", tmp_path / "out")
     assert finished.returncode == 0, finished.stderr
-    expected = np.concatenate([*(expected_fp8(*pair) for pair in PAIRS), expected_others()])
-    for actual in np.fromfile(tmp_path / "out", np.float32).reshape(2, 256, -1):
+    *first, last = (expected_fp8(*pair) for pair in PAIRS)
+    shared = [*(rows[[0, 3]] for rows in first), last, expected_others()]
+    results = np.fromfile(tmp_path / "out", np.float32).reshape(2, 256, -1)
+    for actual, expected in zip(results, map(np.concatenate, (shared, shared + first)), strict=True):
         np.testing.assert_array_equal(actual.T[: len(expected)], expected)

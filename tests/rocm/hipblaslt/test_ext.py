@@ -89,17 +89,20 @@ def test_the_steps_come_in_order():
         gemm.run()
 
 
-def test_split_k_picks_out_the_algorithms_that_split():
+@pytest.mark.parametrize("parts", [2, 255])
+def test_split_k_makes_any_algorithm_one_that_cuts_k_and_1_undoes_that(parts):
     problem, expected, d = member(16, 8, 8192)
     gemm = started(lt.Gemm, problem)
-    algos = gemm.heuristic(lt.MatmulPreference(1 << 27), 1000)
-    with pytest.raises(StatusError, match="splitK is 255"):
-        gemm.check_algo(gemm.algo, split_k=255)
-    algo = next(algo for algo in algos if algo.workspace_size)
+    whole, split = gemm.algo, gemm.check_algo(gemm.algo, split_k=parts)
+    assert gemm.check_algo(whole, split_k=1) == whole
+    assert (
+        whole.workspace_size == gemm.check_algo(split, split_k=1).workspace_size == 0 < split.workspace_size
+    )
     with pytest.raises(StatusError, match="workspace is null"):
-        gemm.initialize(algo)
-    gemm.initialize(algo, hip.hipMalloc(algo.workspace_size), split_k=255)
+        gemm.initialize(whole, split_k=parts)
+    gemm.initialize(whole, workspace := pinned(np.zeros(split.workspace_size, "u1")), split_k=parts)
     gemm.run()
+    assert (gemm.algo, workspace.any()) == (split, True)
     assert (d.values == expected).all()
 
 
@@ -149,6 +152,16 @@ def test_a_graph_reads_user_arguments_at_each_launch():
     hip.hipStreamSynchronize(stream)
     assert (d.values == np.c_[3 * product[:, :2], integers(5, 6)[:, 2:]]).all()
     assert (other.values == np.maximum(other_product, 0)).all()
+
+
+def test_a_member_that_starts_empty_keeps_its_alpha_and_beta():
+    problem, product, d = member(5, 6, 4, alpha=2, beta=3)
+    problem.n = 0
+    gemm = started(lt.GroupedGemm, [problem])
+    arguments = gemm.default_user_arguments()
+    arguments["n"] = 6
+    gemm.run_with(arguments)
+    assert (d.values == 2 * product + 3 * integers(5, 6)).all()
 
 
 @pytest.mark.parametrize(

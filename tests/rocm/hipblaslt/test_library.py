@@ -23,7 +23,7 @@ SQUARED = "7 10 15 22\n"
 
 @functools.cache
 def run(engine, *cases):
-    return lanewise("run", "--target=gfx942", "--engine", engine, PROGRAM, *cases)
+    return lanewise("run", "--target=gfx942", "-O0", "--engine", engine, PROGRAM, *cases)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -36,7 +36,7 @@ def test_case(engine, case):
 
 
 def test_the_checkers_know_that_d_was_written():
-    finished = lanewise("run", "--target=gfx942", "--check", PROGRAM, CASES[0])
+    finished = lanewise("run", "--target=gfx942", "-O0", "--check", PROGRAM, CASES[0])
     assert (finished.returncode, finished.stdout) == (0, f"ok {CASES[0]}\n"), finished.stderr
 
 

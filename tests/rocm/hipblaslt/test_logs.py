@@ -7,13 +7,13 @@ import re
 
 import numpy as np
 import pytest
-from support.command import lanewise
 from support.hipblaslt_faces import CHandle, Matrix, integers, pinned
 
 from lanewise.errors import StatusError
 from lanewise.rocm import hip
 from lanewise.rocm import hipblaslt as lt
 from lanewise.rocm.hipblaslt import records
+from lanewise.rocm.hipblaslt.bench import command
 
 PREFIX = rf"\[\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d\]\[HIPBLASLT\]\[{os.getpid()}\]\[(\w+)\]\[[\w.]+\] "
 
@@ -99,16 +99,17 @@ def test_the_bench_line(handle, log, monkeypatch):
     )
 
 
-def test_bench_lines_replay(log, on_engine, tmp_path):
+def test_bench_lines_replay(log, on_engine, tmp_path, monkeypatch, capsys):
     read, handle, memory = log(mask=32), lt.Handle(), [pinned(np.zeros(12, "f4")) for _ in range(2)]
     for epilogue in "clamp_aux_bias", "dgelu_bgrad", "bgradb":
         multiply(
             handle, lt.MatmulDesc(epilogue=epilogue, bias_pointer=memory[0], epilogue_aux_pointer=memory[1])
         )
     (tmp_path / "lines").write_text(read())
-    finished = lanewise("gemm", "--engine", on_engine, "-v", "--replay", tmp_path / "lines")
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    assert finished.stdout.count("N,N,0,1,4,3,6,") == 3
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(records, "bench_settings", records.bench_settings.copy())
+    assert command.main(["--engine", on_engine, "-v", "--replay", str(tmp_path / "lines")]) == 0
+    assert capsys.readouterr().out.count("N,N,0,1,4,3,6,") == 3
 
 
 def test_a_profile_counts_equal_calls(open_handle, log):

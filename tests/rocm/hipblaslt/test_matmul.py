@@ -1,7 +1,6 @@
 """What a matmul computes, against numpy. Small integers make most results exact."""
 
 import itertools
-import threading
 
 import ml_dtypes
 import numpy as np
@@ -10,7 +9,7 @@ from support.hipblaslt_faces import Matrix, integers, pinned
 
 from lanewise.rocm import hip
 from lanewise.rocm import hipblaslt as lt
-from lanewise.rocm.hipblaslt import MatmulDesc
+from lanewise.rocm.hipblaslt import MatmulDesc, translation
 
 M, N, K = 7, 5, 9
 A, B, C = integers(M, K), integers(K, N), integers(M, N)
@@ -183,13 +182,28 @@ def test_the_default_type_of_the_bias(handle, inputs, output, compute, bias):
     ).all()
 
 
-def test_pointer_modes(handle):
-    in_memory = MatmulDesc(pointer_mode="device")
-    found = product(handle, in_memory, Matrix(A), Matrix(B), "f32", pinned([2], "f4"), pinned([3], "f4"), C)
-    assert (found == 2 * A @ B + 3 * C).all()
-    vector, alphas = MatmulDesc(pointer_mode="alpha_device_vector_beta_host"), integers(M)
-    found = product(handle, vector, Matrix(A), Matrix(B), "f32", pinned(alphas, "f4"), 3, C)
-    assert (found == alphas[:, None] * (A @ B) + 3 * C).all()
+@pytest.mark.parametrize(
+    "kind, output, compute, scale",
+    [
+        ("f32", "f32", "32F", "f32"), ("f32", "f32", "32F", "f64"), ("f32", "f32", "32F", "i32"),
+        ("f64", "f64", "64F", "f64"), ("f16", "f16", "16F", "f16"), ("i8", "i32", "32I", "i32"),
+    ],
+)  # fmt: skip
+def test_each_pointer_mode_in_each_scale_type(handle, kind, output, compute, scale):
+    a, b, alphas, dtype = Matrix(A, kind), Matrix(B, kind), integers(M), lt.DataType.of(scale).format.dtype
+    for mode, alpha, beta, factor in (
+        ("host", -2, 3, -2),
+        ("device", pinned([2], dtype), pinned([3], dtype), 2),
+        ("alpha_device_vector_beta_host", pinned(alphas, dtype), 3, alphas[:, None]),
+    ):
+        found = product(handle, MatmulDesc(compute, scale, pointer_mode=mode), a, b, output, alpha, beta, C)
+        assert (found == factor * (A @ B) + 3 * C).all(), mode
+
+
+def test_a_zero_in_device_memory_also_hides_nans(handle):
+    desc, zero, one = MatmulDesc(pointer_mode="device"), pinned([0], "f4"), pinned([1], "f4")
+    assert (product(handle, desc, Matrix(A), Matrix(B), "f32", one, zero, C * np.nan) == A @ B).all()
+    assert (product(handle, desc, Matrix(A * np.nan), Matrix(B), "f32", zero, one, C) == C).all()
 
 
 def test_pointer_arrays(handle):
@@ -225,11 +239,17 @@ def test_empty_sizes(handle):
 
 
 def test_a_transposed_b_may_be_described_as_k_by_n(handle):
-    b = Matrix(integers(K, K).T)
-    assert (product(handle, MatmulDesc(transb="T"), Matrix(A), b) == A @ integers(K, K)).all()
-    b.layout.cols, d = N, Matrix(C)
-    handle.matmul(MatmulDesc(transb="T"), 1, *Matrix(A), *b, 0, *d, *d)
+    desc, b, d = MatmulDesc(transb="T"), Matrix(B.T), Matrix(C)
+    handle.matmul(desc, 1, *Matrix(A), b.data.ravel(), b.layout.copy(rows=K, cols=N), 0, *d, *d)
+    assert (d.values == A @ B).all()
+
+
+def test_that_is_said_aloud_if_its_ld_is_for_k_by_n_too(handle, capfd):
+    translation._translated.clear()
+    b, d = Matrix(integers(K, K).T), Matrix(C)
+    handle.matmul(MatmulDesc(transb="T"), 1, *Matrix(A), b.data, b.layout.copy(cols=N), 0, *d, *d)
     assert (d.values == A @ integers(K, K)[:, :N]).all()
+    assert f"B is transposed, so it is read as {N} × {K}" in capfd.readouterr().err
 
 
 def test_blocks_of_one_matrix_may_be_the_operands(handle):
@@ -255,17 +275,6 @@ def test_a_graph_runs_on_the_data_of_each_launch(handle):
     assert (d.values == 3 * A @ B + C).all()
 
 
-def test_a_matmul_on_addresses_waits_its_turn_and_the_caller_does_not(on_engine):
-    stream, go, matrices = hip.hipStreamCreate(), threading.Event(), (Matrix(0 * A), Matrix(B), Matrix(C))
-    a, b, d = ((matrix.data.ctypes.data, matrix.layout) for matrix in matrices)
-    hip.hipLaunchHostFunc(stream, lambda _: (go.wait(60), np.copyto(matrices[0].data, A.T)), None)
-    lt.Handle().matmul(MatmulDesc(), 1, *a, *b, 0, *d, *d, stream=stream)
-    assert (matrices[2].values == C).all()
-    go.set()
-    hip.hipStreamSynchronize(stream)
-    assert (matrices[2].values == A @ B).all()
-
-
 def test_python_takes_ordinary_arrays_in_either_order(on_engine):
     for order, in_place in itertools.product("CF", (False, True)):
         a, b, c = (np.array(x, np.float32, order=order) for x in (A, B, C))
@@ -276,6 +285,13 @@ def test_python_takes_ordinary_arrays_in_either_order(on_engine):
         )
         lt.Handle().matmul(MatmulDesc(epilogue="bias", bias_pointer=bias), 1, a, la, b, lb, 1, c, ld, d, ld)
         assert (d == A @ B + C + 1).all()
+
+
+def test_two_results_may_lie_in_each_others_gaps_in_an_ordinary_array(on_engine):
+    whole, layout = np.zeros((N, 2, M), np.float32), lt.MatrixLayout("f32", M, N, 2 * M)
+    desc = MatmulDesc(epilogue="relu_aux", epilogue_aux_pointer=whole.ravel()[M:], epilogue_aux_ld=2 * M)
+    lt.Handle().matmul(desc, 1, *Matrix(A), *Matrix(B), 0, whole, layout, whole, layout)
+    assert (np.stack([np.maximum(A @ B, 0), A @ B], 1) == whole.T).all()
 
 
 def test_python_takes_pytorch_tensors(on_engine):

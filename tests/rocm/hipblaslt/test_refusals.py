@@ -149,6 +149,13 @@ def test_an_output_that_overlaps_an_input(call, refuses):
     refuses("D overlaps C")
 
 
+def test_an_overlap_is_found_between_matrices_with_gaps(call, refuses):
+    whole, call.la.ld, call.ld.ld = pinned(np.zeros(200, "f4")), 2 * M, 2 * M
+    call.a, call.d = whole, whole[M - 1 :]
+    refuses("D overlaps A")
+    assert not whole.any()
+
+
 def test_a_bad_entry_in_a_pointer_array(call, refuses):
     change(call, {"l*.batch_mode": 1, "l*.batch_count": 2})
     for name in "abcd":
@@ -174,6 +181,7 @@ def test_a_graph_that_outlives_its_memory_faults_and_does_not_crash(call, capfd)
         ("A is an array of f64, and must be of f32", "a", np.ones((K, M))),
         ("A is an array of i32", "a", np.ones((K, M), np.int32)),
         ("A has gaps", "a", np.ones((K, 2 * M), np.float32)[:, ::2]),
+        ("A is an array of 6 × 8 in ROW order, and its layout has COL", "a", np.ones((M, K), np.float32)),
         ("A must be an array or an address, not list", "a", [[1.0]]),
         ("D is read-only", "d", np.frombuffer(bytes(4 * M * N), np.float32)),
         ("alpha must be a number in this pointer mode", "alpha", np.ones(1, np.float32)),

@@ -12,7 +12,7 @@ A, B = integers(M, K, limit=2), integers(N, K, limit=2)
 ENCODERS = {
     "f32": lambda powers: (2.0**powers).astype(np.float32),
     "e8m0": lambda powers: (powers + 127).astype(np.uint8),
-    "e4m3": lambda powers: (powers + 7).astype(np.uint8) << 3,
+    "e4m3": lambda powers: (powers + 7).astype(np.uint8) << 3 | np.uint8(powers % 2 * 128),  # With any sign.
     "e5m3": lambda powers: (powers + 15).astype(np.uint8) << 3,
 }
 BLOCKS = {

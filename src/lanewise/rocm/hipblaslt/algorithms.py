@@ -1,6 +1,7 @@
 """Algorithms as callers hold them, and the choice of one."""
 
 import functools
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -45,15 +46,20 @@ def find(algo: Algo | int) -> Algorithm:
     return choice.algorithm_at(_engine(), index)
 
 
+def largest(problems: Sequence[Problem]) -> Problem:
+    """The one that a group's algorithm is chosen and tuned for."""
+    return max(problems, key=lambda problem: problem.batch * problem.m * problem.n * problem.k)
+
+
 def ranked(problems: Sequence[Problem], max_workspace_bytes: int | None) -> list[Algorithm]:
     """Those that solve every problem, in the order that is best for the largest."""
     for problem in problems:
         validation.check(problem)
-    largest = max(problems, key=lambda problem: problem.batch * problem.m * problem.n * problem.k)
+    leader = largest(problems)
     return [
         algorithm
-        for algorithm in choice.ranked(largest, _engine(), max_workspace_bytes, _override_file())
-        if all(problem is largest or fits(algorithm, problem, max_workspace_bytes) for problem in problems)
+        for algorithm in choice.ranked(leader, _engine(), max_workspace_bytes, _override_file())
+        if all(problem is leader or fits(algorithm, problem, max_workspace_bytes) for problem in problems)
     ]
 
 
@@ -81,16 +87,24 @@ def fits(algorithm: Algorithm, problem: Problem, max_workspace_bytes: int | None
 
 
 def checked(algo: Algo | int, problems: Sequence[Problem], split_k: int = 0) -> Algorithm:
-    """Raises unless it solves every problem. A `split_k` above 1 asks for K in that many parts or fewer."""
+    """Raises unless it solves every problem. A `split_k` may put another in its place."""
     algorithm = find(algo)
     for problem in problems:
         if not _solves(algorithm, problem):
             raise UsageError(
                 f"The algorithm {algorithm.name} does not solve this problem. Ask the heuristic."
             )
-    if split_k and not min(split_k, 2) <= algorithm.split_k <= split_k:
-        raise UsageError(f"splitK is {split_k}, and {algorithm.name} cuts K into {algorithm.split_k}.")
-    return algorithm
+    return _with_split(algorithm, problems, split_k) if split_k else algorithm
+
+
+def _with_split(algorithm: Algorithm, problems: Sequence[Problem], parts: int) -> Algorithm:
+    """It or else the best of those whose cut of K is nearest to `parts`. Only 1 leaves K whole."""
+    if pointers.whole_number("splitK", parts) < 0:
+        raise UsageError(f"splitK is {parts}, and cannot be negative.")
+    able = [other for other in (algorithm, *ranked(problems, None)) if (other.split_k > 1) == (parts > 1)]
+    if not able:
+        raise UsageError(f"splitK is {parts}, and no algorithm cuts this problem's K.")
+    return min(able, key=lambda other: abs(math.log(other.split_k / parts)))
 
 
 def best(problem: Problem, max_workspace_bytes: int) -> Algorithm:

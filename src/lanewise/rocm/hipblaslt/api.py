@@ -15,7 +15,8 @@ from lanewise.rocm.hipblaslt.enums import LogLayer, Status
 from lanewise.runtime.system import complain
 
 VERSION = (1, 4, 1)
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 _STATUSES = {
     errors.CaptureError: Status.EXECUTION_FAILED,
     errors.UsageError: Status.INVALID_VALUE,

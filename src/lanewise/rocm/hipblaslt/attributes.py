@@ -4,8 +4,8 @@ import dataclasses
 import functools
 import numbers
 import struct
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Self, cast
 
 from lanewise.errors import UsageError, suggestion
 from lanewise.rocm.hipblaslt import pointers
@@ -66,7 +66,7 @@ class Attributes:
 
     @with_status
     def __setattr__(self, name: str, value: Any) -> None:
-        kinds = _kinds(self.__class__)
+        kinds = _kinds(cast(Hashable, type(self)))
         if name not in kinds:
             raise UsageError(f"A {type(self).__name__} has no attribute {name!r}.{suggestion(name, kinds)}")
         self.__dict__[name] = kinds[name].convert(name, value)

@@ -30,6 +30,8 @@ class CEnum(IntEnum):
                 if member.name.upper() in (name, f"{name}_EXT"):
                     return member
             raise UsageError(f"{value!r} is no {cls.c_type}.{suggestion(name, cls.__members__)}")
+        if isinstance(value, CEnum) and not isinstance(value, cls):
+            raise UsageError(f"{value.c_name} is no {cls.c_type}.")
         try:
             return cls(value)
         except ValueError:

@@ -20,22 +20,14 @@ from lanewise.rocm.hipblaslt.ext_values import GemmInputs, GemmProblem, GemmProb
 from lanewise.rocm.hipblaslt.handle import Handle
 from lanewise.rocm.hipblaslt.pointers import Pointer, Span
 from lanewise.rocm.hipblaslt.products import Prepared, Product, Scan
+from lanewise.rocm.hipblaslt.translation import Layouts
 from lanewise.rocm.hipblaslt.user_arguments import USER_ARGUMENTS
 from lanewise.runtime.streams import Stream
 
 Operands = tuple[
-    MatmulDesc,
-    Any,
-    Pointer,
-    MatrixLayout,
-    Pointer,
-    MatrixLayout,
-    Any,
-    Pointer,
-    MatrixLayout,
-    Pointer,
-    MatrixLayout,
-]
+    MatmulDesc, Any, Pointer, MatrixLayout, Pointer, MatrixLayout,
+    Any, Pointer, MatrixLayout, Pointer, MatrixLayout,
+]  # fmt: skip
 """The first eleven arguments of `Handle.matmul`."""
 
 
@@ -57,7 +49,7 @@ class _Instance:
     @property
     def algo(self) -> Algo | None:
         """As `initialize` chose it."""
-        return self._algorithm and algorithms.described(self._algorithm, self._problems())
+        return algorithms.described(self._algorithm, self._problems()) if self._algorithm else None
 
     @with_status
     def heuristic(self, preference: MatmulPreference | None = None, count: int = 1) -> list[Algo]:
@@ -66,14 +58,15 @@ class _Instance:
 
     @with_status
     def check_algo(self, algo: Algo | int, split_k: int = 0) -> Algo:
-        """The algorithm with the workspace that it needs. Raises if it does not solve every problem."""
+        """What `initialize` would choose, with its workspace. Raises if it does not solve every problem."""
         return algorithms.described(algorithms.checked(algo, self._problems(), split_k), self._problems())
 
     @with_status
     def initialize(self, algo: Algo | int, workspace: Pointer = None, split_k: int = 0) -> None:
         """Choose the algorithm, and compile it. Call it again after the problem changes."""
         algorithm = algorithms.checked(algo, self._problems(), split_k)
-        address, size = pointers.address("The workspace", workspace), self.check_algo(algo).workspace_size
+        address = pointers.address("The workspace", workspace)
+        size = algorithms.described(algorithm, self._problems()).workspace_size
         if self.max_workspace_bytes is not None and size > self.max_workspace_bytes:
             raise UsageError(
                 f"{algorithm.name} needs {size} bytes of workspace, not {self.max_workspace_bytes}."
@@ -112,7 +105,7 @@ class _Instance:
             raise UsageError("A problem is a GemmProblem, or a tuple of the first 11 arguments of matmul.")
         desc, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout = member
         layouts = self._handle._layouts(desc, a_layout, b_layout, c_layout, d_layout)
-        layouts = layouts._make(layout.copy() for layout in layouts)
+        layouts = Layouts(*(layout.copy() for layout in layouts))
         product = Product.of(desc.copy(), layouts, alpha, beta, (a, b, c, d))
         return dataclasses.replace(product, api_method="mix")
 

@@ -94,34 +94,15 @@ def product_of(types: GemmProblemType, problem: GemmProblem) -> Product:
     inputs, m, n, k = problem.inputs, problem.m, problem.n, problem.k
     desc = _descriptor(types, problem.epilogue or GemmEpilogue(), inputs)
 
-    def layout(
-        kind: DataType, shape: tuple[int, int], order: Order, ld: int | None, stride: int | None
-    ) -> MatrixLayout:
+    def layout(letter: str, shape: tuple[int, int]) -> MatrixLayout:
+        kind, order = getattr(types, f"type_{letter}"), getattr(types, f"order_{letter}", Order.COL)
+        ld, stride = getattr(problem, f"ld{letter}"), getattr(problem, f"stride_{letter}")
         made = MatrixLayout(kind, *shape, 0, order, problem.batch_count)
-        length, lines = reversed(shape) if made.order is Order.ROW else shape
-        made.ld = length if ld is None else ld
-        tiled = made.order.tile_depth and translation.tiled_elements(lines, length, made.order.tile_depth)
-        made.strided_batch_offset = (tiled or made.ld * lines) if stride is None else stride
+        made.ld = translation.lines_of(made).length if ld is None else ld
+        made.strided_batch_offset = translation.dense_stride(made) if stride is None else stride
         return made
 
-    layouts = translation.Layouts(
-        layout(
-            types.type_a,
-            translation.stored_shape(desc.transa, m, k),
-            types.order_a,
-            problem.lda,
-            problem.stride_a,
-        ),
-        layout(
-            types.type_b,
-            translation.stored_shape(desc.transb, k, n),
-            types.order_b,
-            problem.ldb,
-            problem.stride_b,
-        ),
-        layout(types.type_c, (m, n), Order.COL, problem.ldc, problem.stride_c),
-        layout(types.type_d, (m, n), Order.COL, problem.ldd, problem.stride_d),
-    )
+    layouts = translation.Layouts(*map(layout, "abcd", translation.stored_shapes(desc, m, n, k)))
     matrices = inputs.a, inputs.b, inputs.c, inputs.d
     product = Product.of(desc, layouts, inputs.alpha, inputs.beta, matrices, inputs.scale_alpha_vec)
     product.api_method = "cpp"

@@ -8,6 +8,8 @@ import numpy as np
 from lanewise.errors import UsageError
 from lanewise.formats.rows import E4M3, E4M3FNUZ, E5M2, E5M2FNUZ, NAN_AT_MINUS_ZERO, Format
 
+__all__ = ["BF8", "F8", "BF8Fnuz", "F8Fnuz"]
+
 
 class Float8:
     """`==` compares codes and `<` values. A sum of two of one type has that type; others are f32 values."""

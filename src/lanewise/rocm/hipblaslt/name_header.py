@@ -7,8 +7,9 @@ from lanewise.rocm.hipblaslt import names, status_maps
 from lanewise.rocm.hipblaslt.enums import CEnum, Epilogue, LayoutAttribute, LogLayer, MatmulAttribute
 from lanewise.rocm.hipblaslt.internals import InternalComputeType, InternalStatus
 from lanewise.rocm.hipblaslt.tables import Table
+from lanewise.rocm.includes import HIPBLASLT_INCLUDE_DIRECTORY
 
-_PATH = Path(__file__).parent / "include/hipblaslt/detail/name_tables.hpp"
+_PATH = HIPBLASLT_INCLUDE_DIRECTORY / "hipblaslt/detail/name_tables.hpp"
 
 
 def generated_files(notice: str) -> dict[Path, str]:

@@ -21,6 +21,18 @@ from lanewise.rocm.hipblaslt.enums import (
 from lanewise.rocm.hipblaslt.internals import InternalComputeType
 from lanewise.rocm.hipblaslt.tables import TEXT, Table
 
+__all__ = [
+    "char_to_hipblas_operation", "gpu_arch_match", "hipDataType_to_bench_string", "hipDataType_to_string",
+    "hip_datatype_to_string", "hipblasOperation_to_string", "hipblas_computetype_to_string",
+    "hipblas_operation_to_string", "hipblas_status_to_string", "is_act_enabled", "is_e_enabled", "prefix",
+    "rocblaslt_compute_type_string", "rocblaslt_compute_type_to_string", "rocblaslt_epilogue_to_string",
+    "rocblaslt_layer_mode2string", "rocblaslt_matmul_desc_attributes_to_string",
+    "rocblaslt_matmul_desc_to_string", "rocblaslt_matrix_layout_attributes_to_string",
+    "rocblaslt_matrix_layout_to_string", "string_to_epilogue_type", "string_to_epilogue_type_assert",
+    "string_to_hip_datatype", "string_to_hip_datatype_assert", "string_to_hipblas_computetype",
+    "string_to_hipblas_computetype_assert",
+]  # fmt: skip
+
 _TYPES = {
     DataType.R_32F: "f32_r",
     DataType.R_64F: "f64_r",

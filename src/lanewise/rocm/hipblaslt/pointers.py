@@ -1,11 +1,14 @@
 """What Python programs pass as a pointer, and the memory that a call will touch."""
 
+import contextlib
 import ctypes
 import functools
 import operator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lanewise.engines.cpu.reach import is_writable
 from lanewise.errors import UsageError
@@ -19,18 +22,22 @@ from lanewise.runtime.process import Bounded
 Pointer = Any
 """An address, None, or a dense array of numpy, PyTorch or a `Device`."""
 _BY_DTYPE_NAME = {row.dtype_name: row for row in FORMATS}
+_MOST_OVERLAP_STEPS = 1 << 16
 
 
 class ArrayAddress(Bounded):
     writable = True
     device = "cpu"
     format: Format | None = None
+    is_row_major = True
 
     def __deepcopy__(self, _: object) -> "ArrayAddress":
         return self
 
 
 def address(name: str, value: Pointer) -> int:
+    if type(value) is int and 0 <= value < 1 << 64:
+        return value
     if type(value) is Bounded and isinstance(value.owner, np.ndarray | DeviceArray):
         value = value.owner  # It came through a C function's Python form.
     if isinstance(value, ctypes.c_void_p | np.integer):
@@ -49,7 +56,7 @@ def address(name: str, value: Pointer) -> int:
         )
     else:
         found = ArrayAddress(buffer.address, buffer.nbytes, value)
-        found.writable, found.device = buffer.writable, buffer.device
+        found.writable, found.device, found.is_row_major = buffer.writable, buffer.device, buffer.contiguous
     found.format = _format_of(getattr(value, "dtype", None))
     return found
 
@@ -74,7 +81,8 @@ class Span(NamedTuple):
     size: int
     format: Format | None = None
     is_written: bool = False
-    has_gaps: bool = False
+    axes: tuple[tuple[int, int], ...] = ()
+    """Where it has gaps, the stride in bits and the extent of each."""
 
     @classmethod
     def of(
@@ -84,7 +92,8 @@ class Span(NamedTuple):
         for stride, extent in zip(layout[1:], shape, strict=False):
             if stride and count:
                 bits, count = bits + stride * (extent - 1), count * extent
-        return cls(name, address, -(-bits // 8), layout.format, is_written, bits != count)
+        axes = tuple(zip(layout[1:], shape, strict=False)) if bits != count else ()
+        return cls(name, address, -(-bits // 8), layout.format, is_written, axes)
 
     def check(self) -> bool:
         """Raise unless the engine may use all of it. Returns whether it needs a copy on the GPU."""
@@ -97,10 +106,10 @@ class Span(NamedTuple):
             raise UsageError(f"{name}, at {address:#x}, is not aligned for elements of {element}.")
         if isinstance(address, ArrayAddress):
             self.check_array(address)
-        is_allocated = system().engine.allocations.find(address) is not None
-        system().heap.check(address, size, f"memory of {name}")
-        if is_allocated:
+        allocation = system().engine.allocations.find(address)
+        if allocation and address + size <= allocation.end:
             return False
+        system().heap.check(address, size, f"memory of {name}")
         on_host = getattr(address, "device", "cpu") == "cpu"
         if system().shares_host_memory:
             if not on_host:
@@ -128,6 +137,19 @@ class Span(NamedTuple):
 
     def overlaps(self, other: "Span") -> bool:
         """For certain. Blocks of one matrix may lie in each other's gaps."""
-        if self.has_gaps or other.has_gaps:
-            return self.address == other.address and self.size > 0 < other.size
-        return max(self.address, other.address) < min(self.address + self.size, other.address + other.size)
+        if max(self.address, other.address) >= min(self.address + self.size, other.address + other.size):
+            return False
+        origin = min(self.address, other.address) - 1
+        with contextlib.suppress(np.exceptions.TooHardError):
+            outlines = self._outline(origin), other._outline(origin)
+            return np.shares_memory(*outlines, _MOST_OVERLAP_STEPS)  # type: ignore[arg-type]
+        return False
+
+    def _outline(self, origin: int) -> NDArray[Any]:
+        """An array that is never read, with a byte for each of the span's bits."""
+        strides, shape = zip(*self.axes or [(8, self.size)], strict=True)
+        bits = self.format.bits if self.axes and self.format else 8
+        place = {"data": (8 * (self.address - origin), True), "shape": shape, "strides": strides}
+        return np.asarray(
+            SimpleNamespace(__array_interface__={"version": 3, "typestr": f"|V{bits}", **place})
+        )

@@ -1,6 +1,7 @@
 """One matmul with all of its operands: the memory that it touches, and how it is run."""
 
 import numbers
+import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +14,15 @@ from lanewise.gemm import choice, validation
 from lanewise.gemm.algorithm import Algorithm, Plan
 from lanewise.gemm.problem import BiasGradient, Call, Layout, Operand, Problem
 from lanewise.rocm.hipblaslt import algorithms, pointers, translation, work
-from lanewise.rocm.hipblaslt.descriptors import MatmulDesc
-from lanewise.rocm.hipblaslt.enums import PointerMode
+from lanewise.rocm.hipblaslt.descriptors import MatmulDesc, MatrixLayout
+from lanewise.rocm.hipblaslt.enums import Order, PointerMode
 from lanewise.rocm.hipblaslt.pointers import ArrayAddress, Pointer, Span
 from lanewise.rocm.hipblaslt.translation import Layouts
 from lanewise.runtime import process
 from lanewise.runtime.streams import Stream
 
-_ADDRESSES = Call._fields[: Call._fields.index("workspace") + 1]
+_ADDRESSES = Call._fields.index("workspace") + 1
+"""How many of a call's fields are addresses. They come first."""
 Scan = Callable[[Problem, list[int]], None]
 """Looks at D, given the address of each batch."""
 
@@ -35,16 +37,32 @@ def factor_at(address: int) -> int:
 
 def host_number(name: str, value: Any, element: Format) -> float:
     if isinstance(value, FactorPointer | process.Bounded):
-        if isinstance(array := pointers.address(name, value), ArrayAddress):
+        if isinstance(value, process.Bounded) and isinstance(
+            array := pointers.address(name, value), ArrayAddress
+        ):
             Span(name, array, element.bits // 8, element).check_array(array)
         data = process.read(value, element.bits // 8, f"host memory of {name}")
-        return float(np.frombuffer(data, element.dtype)[0])
+        return float(struct.unpack(element.dtype.char, data)[0])
     if not isinstance(value, numbers.Real):
         raise UsageError(f"{name} must be a number in this pointer mode, not {type(value).__name__}.")
     if element.is_integer and not (float(value).is_integer() and element.min <= float(value) <= element.max):
         raise UsageError(f"{name} is {value}, which the scale type, {element}, cannot hold.")
     with np.errstate(over="ignore"):
         return float(element.dtype.type(value))
+
+
+def matrix_address(name: str, value: Pointer, layout: MatrixLayout | None) -> int:
+    """Refuses an array that has its layout's shape and the other order, which would be read scrambled."""
+    address = pointers.address(name, value)
+    if isinstance(address, ArrayAddress) and layout and not layout.order.tile_depth:
+        shape, order = (layout.rows, layout.cols), Order.ROW if address.is_row_major else Order.COL
+        is_telling = min(shape) > 1 and layout.rows != layout.cols
+        if is_telling and order is not layout.order and getattr(address.owner, "shape", ())[-2:] == shape:
+            raise UsageError(
+                f"{name} is an array of {layout.rows} × {layout.cols} in {order.name} order, and its layout "
+                f"has {layout.order.name}. Change the layout, or pass a flat array if this is meant."
+            )
+    return address
 
 
 @dataclass
@@ -67,13 +85,16 @@ class Product:
         alpha_vector: Pointer = None,
     ) -> "Product":
         """Numbers on the host are read now. `alpha_vector` multiplies an alpha that is one of those."""
-        vector, mode, factor = (
-            pointers.address("The alpha vector", alpha_vector),
-            desc.pointer_mode,
-            desc.alpha_type,
-        )
+        vector = pointers.address("The alpha vector", alpha_vector)
+        mode, factor = desc.pointer_mode, desc.alpha_type.format
         problem = translation.problem_of(desc, layouts, alpha_vector=bool(vector))
-        a, b, c, d = map(pointers.address, "ABCD", matrices)
+        a, b, c, d = map(matrix_address, "ABCD", matrices, layouts)
+
+        def number(name: str, value: Any) -> float:
+            """An empty problem needs none, but keeps one that it has: user arguments may give it a size."""
+            is_null = value is None or (isinstance(value, FactorPointer) and not value)
+            return 0.0 if is_null and not (problem.m and problem.n) else host_number(name, value, factor)
+
         call = Call(
             a=a,
             b=b,
@@ -93,12 +114,9 @@ class Product:
             d_scale=desc.d_scale_pointer,
             clamp_low=desc.epilogue_act_arg0,
             clamp_high=desc.epilogue_act_arg1,
+            alpha=number("alpha", alpha) if mode is PointerMode.HOST else 1.0,
+            beta=1.0 if mode is PointerMode.DEVICE else number("beta", beta),
         )
-        if problem.m and problem.n:
-            call = call._replace(
-                alpha=host_number("alpha", alpha, factor.format) if mode is PointerMode.HOST else 1.0,
-                beta=1.0 if mode is PointerMode.DEVICE else host_number("beta", beta, factor.format),
-            )
         return cls(desc, layouts, problem, call)
 
     @property
@@ -115,7 +133,7 @@ class Product:
 
     def prepare(self, algorithm: Algorithm, workspace: int, workspace_bytes: int) -> "Prepared":
         """Raises if any memory that it needs is not there."""
-        problem, call = self.problem, self.call._replace(workspace=workspace)
+        problem, call = self.problem, self.call._replace(workspace=workspace) if workspace else self.call
         if not call.c:
             raise UsageError("C is null. hipBLASLt needs it even where beta is 0: pass D.")
         validation.check_call(problem, call)
@@ -124,7 +142,9 @@ class Product:
             raise UsageError(
                 f"The workspace has {workspace_bytes} bytes, and {algorithm.name} needs {needed}."
             )
-        spans = [*self.spans(), Span("the workspace", workspace, needed, is_written=True)]
+        spans = self.spans()
+        if needed:
+            spans.append(Span("the workspace", workspace, needed, is_written=True))
         if not problem.indirect:
             _refuse_overlaps(problem, spans)
         return Prepared(problem, call, spans, work.check(spans), choice.plan(problem, algorithm))
@@ -153,8 +173,10 @@ class Prepared:
         work.note_written(outputs)
 
     def _kernel(self, stream: int, moves: work.Moves) -> None:
-        addresses = (moves.get(address, int(address)) for address in self.call[: len(_ADDRESSES)])
-        self.plan(self.call._replace(stream=stream, **dict(zip(_ADDRESSES, addresses, strict=True))))
+        fields: list[Any] = list(self.call)
+        fields[:_ADDRESSES] = [moves.get(address) or int(address) for address in fields[:_ADDRESSES]]
+        call = Call._make(fields)
+        self.plan(call._replace(stream=stream) if stream else call)
 
     def _scan(self, scan: Scan | None, moves: work.Moves) -> None:
         problem, start = self.problem, moves.get(self.call.d, self.call.d)

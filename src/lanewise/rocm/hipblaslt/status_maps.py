@@ -6,6 +6,13 @@ from lanewise.rocm.hipblaslt.enums import Status
 from lanewise.rocm.hipblaslt.internals import InternalStatus
 from lanewise.rocm.hipblaslt.tables import Table
 
+__all__ = [
+    "InternalStatus",
+    "RocBlasLtStatusToHIPStatus",
+    "exception_to_rocblaslt_status",
+    "get_rocblaslt_status_for_hip_status",
+]
+
 RocBlasLtStatusToHIPStatus = Table(
     InternalStatus.c_type,
     Status.c_type,

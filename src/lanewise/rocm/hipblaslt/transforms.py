@@ -11,7 +11,7 @@ from lanewise.rocm.hipblaslt import pointers, translation, work
 from lanewise.rocm.hipblaslt.descriptors import MatrixLayout, MatrixTransformDesc
 from lanewise.rocm.hipblaslt.enums import BatchMode, Operation, PointerMode
 from lanewise.rocm.hipblaslt.pointers import Pointer, Span
-from lanewise.rocm.hipblaslt.products import host_number
+from lanewise.rocm.hipblaslt.products import host_number, matrix_address
 from lanewise.runtime.streams import Stream
 
 Input = tuple[Any, Pointer, MatrixLayout | None]
@@ -33,13 +33,13 @@ def transform(
     validation.check_distinct("C", target[1:], shape)
     if 0 in shape:
         return
-    output = Span.of("C", pointers.address("C", c), target, shape, is_written=True)
+    output = Span.of("C", matrix_address("C", c, c_layout), target, shape, is_written=True)
     spans, terms = [output], []
     for name, factor_name, operation, (factor, matrix, layout) in (
         ("A", "alpha", desc.transa, a),
         ("B", "beta", desc.transb, b),
     ):
-        address, is_on_host = pointers.address(name, matrix), desc.pointer_mode is PointerMode.HOST
+        address, is_on_host = matrix_address(name, matrix, layout), desc.pointer_mode is PointerMode.HOST
         is_null = factor is None or (isinstance(factor, int) and not factor)
         if not address and (is_null or layout is None):
             continue

@@ -1,12 +1,13 @@
 """From a descriptor and four layouts to a GEMM problem, under hipBLASLt's rules."""
 
 import dataclasses
+import operator
 from typing import NamedTuple
 
 from lanewise.errors import StatusError, UsageError
-from lanewise.formats.rows import BF16, E4M3, E4M3FNUZ, E5M2FNUZ, E8M0, F16, F32, I8, I32, UE5M3, XF32, Format
+from lanewise.formats.rows import BF16, E4M3FNUZ, E5M2FNUZ, E8M0, F16, F32, I8, I32, UE5M3, XF32, Format
 from lanewise.gemm import problem as gemm
-from lanewise.gemm.problem import BiasGradient, Layout, Operand, Problem, Scales
+from lanewise.gemm.problem import UE4M3, BiasGradient, Layout, Operand, Problem, Scales
 from lanewise.rocm.hipblaslt.algorithms import KEPT
 from lanewise.rocm.hipblaslt.descriptors import MatmulDesc, MatrixLayout
 from lanewise.rocm.hipblaslt.enums import (
@@ -20,8 +21,10 @@ from lanewise.rocm.hipblaslt.enums import (
     ScaleMode,
     Status,
 )
+from lanewise.runtime.system import complain
 
-_TILE_ROWS, _TILE_LINE_BITS, _TILES_IN_K = 16, 128, 4
+TILE_LINE_BITS = 128
+_TILE_ROWS, _TILES_IN_K = 16, 4
 _ONE_F32 = Layout(F32)
 _NARROWED = {
     ComputeType.COMPUTE_32F_FAST_TF32: (XF32, XF32),
@@ -34,19 +37,22 @@ _NARROWED = {
 }
 # Each scale's format, and its block's rows and depth.
 _BLOCKS = {
-    ScaleMode.VEC16_UE4M3: (E4M3, 1, 16),
+    ScaleMode.VEC16_UE4M3: (UE4M3, 1, 16),
     ScaleMode.VEC32_UE8M0: (E8M0, 1, 32),
     ScaleMode.VEC128_32F: (F32, 1, 128),
     ScaleMode.BLK128x128_32F: (F32, 128, 128),
     ScaleMode.BLK32_UE8M0_32_8_EXT: (E8M0, 1, 32),
     ScaleMode.VEC16_UE8M0_EXT: (E8M0, 1, 16),
-    ScaleMode.VEC32_UE4M3_EXT: (E4M3, 1, 32),
+    ScaleMode.VEC32_UE4M3_EXT: (UE4M3, 1, 32),
     ScaleMode.VEC16_UE5M3_EXT: (UE5M3, 1, 16),
     ScaleMode.VEC32_UE5M3_EXT: (UE5M3, 1, 32),
 }
 _SWIZZLE_ROWS, _SWIZZLE_BLOCKS = 32, 8
 _MIXABLE_MODES = {ScaleMode.VEC128_32F, ScaleMode.BLK128x128_32F}
-_POINTERS = {field.name for field in dataclasses.fields(MatmulDesc) if field.name.endswith("_pointer")}
+_FIELDS = [field.name for field in dataclasses.fields(MatmulDesc)]
+_pointers = operator.attrgetter(*(name for name in _FIELDS if name.endswith("_pointer")))
+_settings = operator.attrgetter(*(name for name in _FIELDS if not name.endswith("_pointer")))
+_description = operator.attrgetter(*(field.name for field in dataclasses.fields(MatrixLayout)))
 _translated: dict[tuple[object, ...], Problem] = {}
 
 
@@ -57,10 +63,16 @@ class Layouts(NamedTuple):
     d: MatrixLayout
 
 
+class Lines(NamedTuple):
+    """A matrix's columns, or in ROW order its rows."""
+
+    length: int
+    number: int
+
+
 def problem_of(desc: MatmulDesc, layouts: Layouts, *, alpha_vector: bool = False) -> Problem:
     """Only the pointers that are optional count, and only by whether they are null."""
-    settings = [bool(value) if name in _POINTERS else value for name, value in vars(desc).items()]
-    key = (alpha_vector, *settings, *(value for layout in layouts for value in vars(layout).values()))
+    key = (alpha_vector, _settings(desc), *map(bool, _pointers(desc)), *map(_description, layouts))
     if (problem := _translated.get(key)) is None:
         if len(_translated) >= KEPT:
             _translated.clear()
@@ -78,7 +90,7 @@ def _translate(desc: MatmulDesc, layouts: Layouts, alpha_vector: bool) -> Proble
         n,
         k,
         _operand("A", desc, a, m, k),
-        _operand("B", desc, b, n, k),
+        _operand("B", desc, _as_read(b, stored_shape(desc.transb, k, n)), n, k),
         strides("D", d),
         _epilogue(desc, layouts, strides("C", c), alpha_vector),
         desc.accumulator_type.format,
@@ -91,8 +103,7 @@ def strides(name: str, matrix: MatrixLayout, *, transposed: bool = False) -> Lay
     """Of a matrix in COL or ROW order. An `ld` of 0 repeats one column or row."""
     if matrix.order.tile_depth:
         raise UsageError(f"{name} has the order {matrix.order.name}, which only a matmul's A and B can have.")
-    by_rows = matrix.order is Order.ROW
-    length, lines = (matrix.cols, matrix.rows) if by_rows else (matrix.rows, matrix.cols)
+    by_rows, (length, lines) = matrix.order is Order.ROW, lines_of(matrix)
     if matrix.ld < 0 or (0 < matrix.ld < length and lines > 1):
         raise UsageError(
             f"{name}'s ld is {matrix.ld}, and its {'rows' if by_rows else 'columns'} are {length} long."
@@ -100,6 +111,17 @@ def strides(name: str, matrix: MatrixLayout, *, transposed: bool = False) -> Lay
     element = matrix.type.format
     steps = (matrix.ld, 1) if by_rows != transposed else (1, matrix.ld)
     return Layout(element, _batch_stride(name, matrix), *(step * element.bits for step in steps))
+
+
+def lines_of(matrix: MatrixLayout) -> Lines:
+    return Lines(matrix.cols, matrix.rows) if matrix.order is Order.ROW else Lines(matrix.rows, matrix.cols)
+
+
+def dense_stride(matrix: MatrixLayout) -> int:
+    """The batch stride at which one matrix follows another."""
+    if depth := matrix.order.tile_depth:
+        return tiled_elements(matrix.cols, matrix.rows, depth)
+    return matrix.ld * lines_of(matrix).number
 
 
 def batch_count(matrices: dict[str, MatrixLayout]) -> int:
@@ -112,6 +134,10 @@ def batch_count(matrices: dict[str, MatrixLayout]) -> int:
 
 def stored_shape(operation: Operation, rows: int, cols: int) -> tuple[int, int]:
     return (rows, cols) if operation is Operation.N else (cols, rows)
+
+
+def stored_shapes(desc: MatmulDesc, m: int, n: int, k: int) -> list[tuple[int, int]]:
+    return [stored_shape(desc.transa, m, k), stored_shape(desc.transb, k, n), (m, n), (m, n)]
 
 
 def check_shape(name: str, matrix: MatrixLayout, *allowed: tuple[int, int]) -> None:
@@ -167,6 +193,16 @@ def _sizes(desc: MatmulDesc, layouts: Layouts) -> tuple[int, int, int]:
     return m, n, k
 
 
+def _as_read(b: MatrixLayout, shape: tuple[int, int]) -> MatrixLayout:
+    """A transposed B that is described as k × n is read as n × k, as in AMD's library."""
+    if (b.rows, b.cols) == shape:
+        return b
+    turned = b.copy(rows=b.cols, cols=b.rows)
+    if b.ld == lines_of(b).length:  # All of its layout says k × n, so TRANSB is the likely mistake.
+        complain(f"B is transposed, so it is read as {b.cols} × {b.rows}, though its layout is {b}.")
+    return turned if b.ld >= lines_of(turned).length else b
+
+
 def _is_indirect(desc: MatmulDesc, layouts: Layouts) -> bool:
     modes = {matrix.batch_mode for matrix in layouts}
     if modes == {BatchMode.STRIDED}:
@@ -194,9 +230,9 @@ def _operand(name: str, desc: MatmulDesc, matrix: MatrixLayout, height: int, k: 
             raise UsageError(
                 f"{name} can have the order {matrix.order.name} only with op {'N' if is_b else 'T'}."
             )
-        if tile_depth * element.bits != _TILE_LINE_BITS:
+        if tile_depth * element.bits != TILE_LINE_BITS:
             raise UsageError(
-                f"{name} is {element}, and {matrix.order.name} is for {_TILE_LINE_BITS // tile_depth} bits."
+                f"{name} is {element}, and {matrix.order.name} is for {TILE_LINE_BITS // tile_depth} bits."
             )
         layout = Layout(element, _batch_stride(name, matrix))
     else:
@@ -275,7 +311,7 @@ def _bias(desc: MatmulDesc, layouts: Layouts) -> Layout:
 
 def aux_layout(desc: MatmulDesc, d: MatrixLayout) -> MatrixLayout:
     """It has D's shape and order."""
-    length, lines = (d.cols, d.rows) if d.order is Order.ROW else (d.rows, d.cols)
+    length, lines = lines_of(d)
     ld = desc.epilogue_aux_ld or length
     stride = desc.epilogue_aux_batch_stride or ld * lines
     if ld < length:

@@ -1,5 +1,6 @@
 """The records in device memory from which a grouped GEMM can take its sizes and operands."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,7 @@ _ACTIVATIONS = {
     13: (Activation.RELU, True),
 }
 _AS_SET = -1
+_memory_used = operator.attrgetter("uses_bias", "bias_gradient", "uses_aux")
 
 
 def record_of(product: Product) -> Any:
@@ -88,13 +90,7 @@ def product_with(product: Product, record: Any) -> Product:
     desc.pointer_mode, desc.epilogue = PointerMode.HOST, _epilogue(desc.epilogue, values["activationType"])
     if values["biasType"] != _AS_SET and desc.epilogue.uses_bias:
         desc.bias_data_type = _meaning(_BIAS_TYPES, "biasType", values["biasType"])
-    m, n, k = values["m"], values["n"], values["k"]
-    shapes = (
-        translation.stored_shape(desc.transa, m, k),
-        translation.stored_shape(desc.transb, k, n),
-        (m, n),
-        (m, n),
-    )
+    shapes = translation.stored_shapes(desc, values["m"], values["n"], values["k"])
     layouts = (
         layout.copy(
             rows=rows,
@@ -123,14 +119,7 @@ def _meaning(table: dict[int, Any], name: str, number: int) -> Any:
 def _epilogue(current: Epilogue, activation_type: int) -> Epilogue:
     """With another activation, and the same use of the bias and of aux."""
     wanted = _meaning(_ACTIVATIONS, "activationType", activation_type)
-    rest = current.uses_bias, current.bias_gradient, current.uses_aux
     for kind in Epilogue:
-        if (
-            kind.activation,
-            kind.is_gradient,
-            kind.uses_bias,
-            kind.bias_gradient,
-            kind.uses_aux,
-        ) == wanted + rest:
+        if (kind.activation, kind.is_gradient) == wanted and _memory_used(kind) == _memory_used(current):
             return kind
     raise UsageError(f"No epilogue is {current.name} with activationType {activation_type}.")

@@ -13,6 +13,9 @@ from lanewise.runtime.memory import Owned
 from lanewise.runtime.process import Bounded
 from lanewise.runtime.streams import Stream
 
+_ALIGNMENT = 8
+"""The widest element's, which a copy keeps."""
+
 Moves = dict[int, int]
 """For host arrays on the cuda engine, the address of each one's copy."""
 Kernel = Callable[[int, Moves], None]
@@ -68,18 +71,28 @@ def perform(spans: Sequence[Span], to_copy: Sequence[Span], kernel: Kernel, then
     for span in spans:
         if isinstance(span.address, ArrayAddress) and span.address.device == "cuda":
             wait_for_writers(span.address.owner)
-    engine, copies = system().engine, {}
-    for span in sorted(to_copy, key=lambda span: -span.size):
-        if span.address not in copies:
-            copies[span.address] = Owned(engine, span.size, f"a copy of {span.name}")
-            engine.copy(copies[span.address].address, int(span.address), span.size)
-    stream, moves = gpu().stream(), {address: copy.address for address, copy in copies.items()}
+    engine, stream, copies, moves = system().engine, gpu().stream(), [], Moves()
+    for start, end, members in _ranges(to_copy):
+        copies.append(Owned(engine, end - start + _ALIGNMENT, f"a copy of {members[0].name}"))
+        place = copies[-1].address + start % _ALIGNMENT
+        engine.copy(place, start, end - start)
+        moves |= {span.address: place + span.address - start for span in members}
     kernel(int(stream), moves)
     gpu().wait(stream)
     then(moves)
     for span in to_copy:
         if span.is_written:
-            engine.copy(int(span.address), copies[span.address].address, span.size)
+            engine.copy(int(span.address), moves[span.address], span.size)
+
+
+def _ranges(spans: Sequence[Span]) -> list[tuple[int, int, list[Span]]]:
+    """Spans that lie in each other's gaps share a copy, or one's way back would undo the other's results."""
+    ranges: list[tuple[int, int, list[Span]]] = []
+    for span in sorted(spans, key=lambda span: span.address):
+        start = int(span.address)
+        start, end, members = ranges.pop() if ranges and start < ranges[-1][1] else (start, start, [])
+        ranges.append((start, max(end, span.address + span.size), [*members, span]))
+    return ranges
 
 
 def note_written(spans: Sequence[Span]) -> None:

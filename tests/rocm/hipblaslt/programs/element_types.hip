@@ -27,10 +27,17 @@ __host__ __device__ void fp8(int code, float x, float*& out) {
     *out++ = value;
 }
 
+template <class T>
+__host__ __device__ void conversions(int code, float x, float*& out) {
+  T a;
+  a.__x = code;
+  *out++ = a, *out++ = T(x);
+}
+
 __host__ __device__ void row(int code, float x, float* out) {
-  fp8<hipblaslt_f8, hipblaslt_bf8>(code, x, out);
-  fp8<hipblaslt_bf8, hipblaslt_f8>(code, x, out);
-  fp8<hipblaslt_f8_fnuz, hipblaslt_bf8_fnuz>(code, x, out);
+  conversions<hipblaslt_f8>(code, x, out);
+  conversions<hipblaslt_bf8>(code, x, out);
+  conversions<hipblaslt_f8_fnuz>(code, x, out);
   fp8<hipblaslt_bf8_fnuz, hipblaslt_f8_fnuz>(code, x, out);
   hipblaslt_e8 power;
   hipblaslt_e5m3 scale;
@@ -39,6 +46,12 @@ __host__ __device__ void row(int code, float x, float* out) {
                       float(hipblaslt_bf6x16(x).castElement(code % 16)), float(hipblasLtHalf(x)), float(hipblasLtBfloat16(x)),
                       float(hipblasLtXfloat32(x)), float(power), float(hipblaslt_e8(x)), float(scale), float(hipblaslt_e5m3(x))})
     *out++ = value;
+// The types share their operators and differ in their conversions. Each costs a kernel seconds to compile.
+#ifndef __HIP_DEVICE_COMPILE__
+  fp8<hipblaslt_f8, hipblaslt_bf8>(code, x, out);
+  fp8<hipblaslt_bf8, hipblaslt_f8>(code, x, out);
+  fp8<hipblaslt_f8_fnuz, hipblaslt_bf8_fnuz>(code, x, out);
+#endif
 }
 
 __global__ void rows(const float* x, float* out) { row(threadIdx.x, x[threadIdx.x], out + threadIdx.x * COLUMNS); }

@@ -1,4 +1,5 @@
 // The headers as a C++ program uses them. The rules behind them are tested from Python, through ctypes.
+#define ROCM_USE_FLOAT16
 #include <hipblaslt/hipblaslt-ext-op.h>
 #include <hipblaslt/hipblaslt-ext.hpp>
 
@@ -13,6 +14,7 @@ constexpr auto SUM32 = HIPBLAS_COMPUTE_32F;
 
 static_assert(sizeof(hipblasLtMatmulAlgo_t) == 24 && sizeof(hipblasLtMatmulHeuristicResult_t) == 56);
 static_assert(sizeof(UserArguments) == 196 && offsetof(UserArguments, e) == 168);
+static_assert(std::is_same_v<hipblasLtHalf, _Float16>);
 static_assert(HIPBLASLT_VERSION_MAJOR == 1 && HIPBLASLT_VERSION_MINOR == 4 && HIPBLASLT_VERSION_PATCH == 1);
 
 struct Handle {
@@ -121,6 +123,13 @@ CASE(variables_that_the_program_sets_are_seen) {
   OK(hipblasLtCheckNumericsDrain(handle, nullptr));
 }
 
+CASE(an_operation_with_a_float_among_its_arguments) {
+  float *x = pinned<float>(2), *invvar = pinned<float>(1);
+  x[1] = 2;
+  OK(hipblasltExtLayerNorm(F32, x, nullptr, invvar, x, 1, 2, 3.0f, nullptr, nullptr, 0) || hipDeviceSynchronize());
+  CHECK(*invvar == 0.5f && x[0] == -0.5f && x[1] == 0.5f);
+}
+
 CASE(gemm_with_every_input) {
   Handle handle;
   Product p{6, 5, 4};
@@ -203,8 +212,8 @@ CASE(every_algorithm_by_index_and_with_split_k) {
   Gemm gemm(handle, N, N, F32, F32, F32, F32, SUM32);
   OK(gemm.setProblem(p.m, p.n, p.k, 1, {}, p.inputs()));
   GemmTuning tuning;
-  tuning.setSplitK(255);
-  int supported = 0, splitting = 0;
+  tuning.setSplitK(4);
+  int supported = 0;
   for (auto& result : all) {
     OK(getAlgosFromIndex(handle, {getIndexFromAlgo(result.algo), 1 << 30}, found));
     CHECK(found.size() == 1 && !memcmp(found[0].algo.data, result.algo.data, 16));
@@ -217,13 +226,17 @@ CASE(every_algorithm_by_index_and_with_split_k) {
     OK(hipMalloc(&workspace, bytes));
     OK(gemm.initialize(result.algo, workspace) || gemm.run(0));
     CHECK(p.is_plain() && gemm.getSolutionName() == getSolutionNameFromAlgo(handle, result.algo));
-    ++supported, splitting += !gemm.isAlgoSupported(result.algo, tuning, same);
+    ++supported;
     gemm.setMaxWorkspaceBytes(1);
     FAILS((bytes ? INVALID : 0), gemm.initialize(result.algo, workspace));
     gemm.setMaxWorkspaceBytes(0);
     OK(hipFree(workspace));
+
+    OK(gemm.isAlgoSupported(result.algo, tuning, bytes) || hipMalloc(&workspace, bytes));
+    OK(gemm.initialize(result.algo, tuning, workspace) || gemm.run(0) || hipFree(workspace));
+    CHECK(bytes > 0 && p.is_plain() && gemm.getSolutionName().find("split") != std::string::npos);
   }
-  CHECK(0 < splitting && splitting < supported);
+  CHECK(supported > 1);
   FAILS(INVALID, getAlgosFromIndex(handle, {1 << 30}, found));
   CHECK(found.empty() && !matmulIsTuned(handle, descriptor(), p.la, p.lb, p.lc, p.lc));
 }

@@ -1,6 +1,9 @@
 // Prints the expressions in calls.inc, one a line, and then checks what only C++ has.
 #include <hipblaslt/hipblaslt-names.hpp>
 
+// The device pass needs to see only the header, and std::regex would cost it seconds.
+#ifndef __HIP_DEVICE_COMPILE__
+
 #include <cassert>
 #include <iostream>
 
@@ -48,9 +51,14 @@ int main() {
   assert(status_of(std::bad_alloc()) == rocblaslt_status_memory_error);
   assert(status_of(std::logic_error("")) == rocblaslt_status_internal_error);
 
+  using Figures = hipblasltClientPerformanceArgs;
+  assert(hipblasltGetCUs() == Figures::CUs && hipblasltGetTilesPerCuValue() == Figures::tilesPerCu);
+
   hipblaslt_f8_fnuz special;
   special.__x = 0x80;
   assert(hipblaslt_isnan(special) && hipblaslt_isnan(NAN) && hipblaslt_isnan(hipblasLtHalf(NAN)));
   assert(!hipblaslt_isnan(7u) && !hipblaslt_isnan(hipblaslt_f8(-0.0f)) && !hipblaslt_isnan(hipblasLtHalf(INFINITY)));
   assert(hipblaslt_isinf(hipblasLtHalf(INFINITY)) && !hipblaslt_isinf(1e300) && hipblaslt_iszero(hipblaslt_bf8(-0.0f)));
 }
+
+#endif

@@ -14,13 +14,12 @@ from lanewise.rocm.hipblaslt.enums import (
     ComputeType,
     DataType,
     Epilogue,
-    Operation,
     Order,
     PointerMode,
 )
 from lanewise.rocm.hipblaslt.internals import InternalComputeType
 from lanewise.rocm.hipblaslt.products import Product
-from lanewise.rocm.hipblaslt.translation import Layouts, tiled_elements
+from lanewise.rocm.hipblaslt.translation import TILE_LINE_BITS, Layouts, dense_stride, lines_of, stored_shape
 from lanewise.targets import Target
 
 Addresses = Mapping[str, int]
@@ -35,7 +34,6 @@ _OCP_NARROWINGS = {
     InternalComputeType.F32_FAST_F8BF8: (DataType.R_8F_E4M3, DataType.R_8F_E5M2),
     InternalComputeType.F32_FAST_BF8F8: (DataType.R_8F_E5M2, DataType.R_8F_E4M3),
 }
-_TILE_LINE_BITS = 128
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,8 @@ class Case:
     def _of(cls, options: Options, target: Target, sizes: Mapping[str, int]) -> "Case":
         m, n, k = (sizes[f"size{letter}"] for letter in "mnk")
         shapes = {
-            "a": (m, k) if options.transA is Operation.N else (k, m),
-            "b": (k, n) if options.transB is Operation.N else (n, k),
+            "a": stored_shape(options.transA, m, k),
+            "b": stored_shape(options.transB, k, n),
             **dict.fromkeys("cde", (m, n)),
         }
         a, b, c, d, e = (_layout(options, target, letter, shape, sizes) for letter, shape in shapes.items())
@@ -135,20 +133,18 @@ def _layout(
     flag = f"{letter}_type" if getattr(options, f"{letter}_type", None) else "precision"
     if (kind := _data_type(flag, getattr(options, flag), target)) is None:
         raise UsageError(f"--{flag} names no type.")
-    rows, cols = shape
     order = getattr(options, f"order{letter.upper()}", options.orderD)
-    length, lines = (cols, rows) if order is Order.ROW else shape
-    ld = max(sizes.get(f"ld{letter}", 0), length, 1)
-    extent = ld * lines
+    made = MatrixLayout(kind, *shape, 0, order, options.batch_count)
+    made.ld = max(sizes.get(f"ld{letter}", 0), lines_of(made).length, 1)
     if getattr(options, f"swizzle{letter.upper()}", False):
-        depth = _TILE_LINE_BITS // kind.format.bits
+        depth = TILE_LINE_BITS // kind.format.bits
         if (tiled := next((order for order in Order if order.tile_depth == depth), None)) is None:
             raise UnsupportedError(f"--swizzle{letter.upper()}: {kind.format} has no tiled order.")
-        order, extent = tiled, tiled_elements(cols, rows, depth)
+        made.order = tiled
     stride = sizes.get(f"stride_{letter}", -1)
     if stride < 0 or not options.any_stride or options.batch_mode is BatchMode.POINTER_ARRAY:
-        stride = max(stride, extent)
-    return MatrixLayout(kind, rows, cols, ld, order, options.batch_count, stride)
+        stride = max(stride, dense_stride(made))
+    return made.copy(strided_batch_offset=stride)
 
 
 def _descriptor(options: Options, target: Target, a_type: DataType, e: MatrixLayout) -> MatmulDesc:

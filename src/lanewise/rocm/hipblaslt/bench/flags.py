@@ -159,8 +159,9 @@ def parser() -> _Parser:
     flag("-r --precision", "f16_r", f"Each matrix's type: {types}, or a name of lanewise's.", **kind)
     for letter in "abcd":
         flag(f"--{letter}_type", None, f"{letter.upper()}'s type.", **kind)
-    # Older releases put c_ before each name.
+    # AMD's profiles and older releases put c_ before each name.
     older = {f"c_{name}": number for name, number in _COMPUTE_TYPES.items() if number < 100}
+    older |= {f"c_f32_fast_{name}_r": _COMPUTE_TYPES[f"f32_{name}_r"] for name in ("f16", "bf16")}
     short = {"s": _COMPUTE_TYPES["f32_r"], "x": _COMPUTE_TYPES["xf32_r"]}
     computing = _one_of(_COMPUTE_TYPES | short | older) | {"metavar": "TYPE"}
     flag(
@@ -204,10 +205,10 @@ def parser() -> _Parser:
     made.group = made.add_argument_group("algorithms")
     flag("--api_method", "c", "hipblasLtMatmul, or a Gemm object.", **_one_of(("c", "mix", "cpp")))
     flag("--algo_method", "heuristic", "Which to run.", **_one_of(("heuristic", "all", "index")))
-    flag("--solution_index", -1, "For --algo_method index.", **_integer(-1))
+    flag("--solution_index", -1, "For --algo_method index.", **_integer(-(1 << 31)))
     flag("--requested_solution", 1, "How many the heuristic gives. -1 is all.", **_integer(-1))
     flag("--workspace", 128 << 20, "The most bytes that one may use.", **_integer(0, _LARGEST))
-    flag("--splitk", [], "Run those that cut K into so many parts. 0 is any.", **_list())
+    flag("--splitk", [], "Cut K into about so many parts. 0 leaves it to the algorithm.", **_list())
     flag("--wgm", [], "AMD's order of workgroups. Only 0 exists here.", **_list(-(1 << 15)))
     flag("--sm_count_target", 0, "The descriptor's hint of that name.", **_integer())
     scheduling = {name: mode for mode in StreamKMode for name in (mode.name.lower(), str(mode.value))}
@@ -260,7 +261,7 @@ def with_defaults(given: Mapping[str, Any], *, is_tuning: bool = False) -> Optio
     defaults = parser().defaults | ({"algo_method": "all", "use_gpu_timer": True} if is_tuning else {})
     options = Options(**defaults | dict(given))
     options.iters = options.iters or defaults["iters"]
-    if "solution_index" in given and "algo_method" not in given and options.solution_index >= 0:
+    if "solution_index" in given and "algo_method" not in given and options.solution_index != -1:
         options.algo_method = "index"
     bounds = options.activation_arg1, options.activation_arg2
     # Swish takes its slope there, which is always 1.

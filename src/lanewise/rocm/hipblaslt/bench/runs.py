@@ -58,8 +58,7 @@ class Bench:
             if len(algos) > 1:
                 print(f"Winner:\n{report.block(cases, winner, is_named=True)}", flush=True)
             if self.is_tuning:
-                largest = max(problems, key=lambda problem: problem.batch * problem.m * problem.n * problem.k)
-                path = Path(self._tuning_file).expanduser()
+                largest, path = algorithms.largest(problems), Path(self._tuning_file).expanduser()
                 tuning.record(largest, system().settings.engine, winner.algo.name, winner.seconds, path)
         return len(passed) == len(results)
 
@@ -90,14 +89,15 @@ def _chosen(options: Options, problems: Sequence[Problem], ranked: list[Algo]) -
             )
     elif options.algo_method == "all":
         ranked = sorted(ranked)
-    if options.splitk and 0 not in options.splitk:
-        parts = sorted({algorithms.find(algo).split_k for algo in ranked})
-        if not (ranked := [algo for algo in ranked if algorithms.find(algo).split_k in options.splitk]):
-            raise UsageError(f"For this problem, --splitk can be {', '.join(map(str, parts))}.")
     if options.requested_solution == 0:
         raise UsageError("--requested_solution is 0. Ask for at least 1, or for all with -1.")
     is_limited = options.algo_method == "heuristic" and options.requested_solution > 0
-    return ranked[: options.requested_solution] if is_limited else ranked
+    ranked = ranked[: options.requested_solution] if is_limited else ranked
+    cuts = (algorithms.checked(algo, problems, parts) for algo in ranked for parts in options.splitk or [0])
+    found = [algorithms.described(algorithm, problems) for algorithm in dict.fromkeys(cuts)]
+    if not (fitting := [algo for algo in found if algo.workspace_size <= options.workspace]):
+        raise UsageError(f"This --splitk needs a --workspace of {found[0].workspace_size} bytes.")
+    return fitting
 
 
 class _Trial:

@@ -16,10 +16,12 @@ template <class T> __lanewise_anywhere bool hipblaslt_isnan(T value) { return __
 template <class T> __lanewise_anywhere bool hipblaslt_isinf(T value) { return __builtin_isinf(double(value)); }
 template <class T> __lanewise_anywhere bool hipblaslt_iszero(T value) { return double(value) == 0; }
 
-// Whether the regular expression is found in what follows "gfx".
-inline bool gpu_arch_match(std::string_view architecture, std::string_view pattern) {
+// Whether the regular expression is found in what follows "gfx". As a template, it costs only its callers the
+// seconds that std::regex takes to compile.
+template <class Regex = std::regex>
+bool gpu_arch_match(std::string_view architecture, std::string_view pattern) {
   if (architecture.substr(0, 3) == "gfx") architecture.remove_prefix(3);
-  return std::regex_search(architecture.begin(), architecture.end(), std::regex(pattern.begin(), pattern.end()));
+  return std::regex_search(architecture.begin(), architecture.end(), Regex(pattern.begin(), pattern.end()));
 }
 
 namespace __lanewise {
@@ -36,7 +38,25 @@ inline std::string address_text(const void* address) {
   return text;
 }
 
+template <auto getter>
+struct Figure {
+  operator decltype(getter())() const { return getter(); }
+};
+
 }  // namespace __lanewise
+
+// What the `hipblasltGet*` calls give. Here they can only be read.
+struct hipblasltClientPerformanceArgs {
+  static constexpr __lanewise::Figure<hipblasltGetTotalGranularityValue> totalGranularity{};
+  static constexpr __lanewise::Figure<hipblasltGetTilesPerCuValue> tilesPerCu{};
+  static constexpr __lanewise::Figure<hipblasltGetTile0Granularity> tile0Granularity{};
+  static constexpr __lanewise::Figure<hipblasltGetTile1Granularity> tile1Granularity{};
+  static constexpr __lanewise::Figure<hipblasltGetCuGranularity> cuGranularity{};
+  static constexpr __lanewise::Figure<hipblasltGetWaveGranularity> waveGranularity{};
+  static constexpr __lanewise::Figure<hipblasltGetCUs> CUs{};
+  static constexpr __lanewise::Figure<hipblasltGetMemWriteBytesD> memWriteBytesD{};
+  static constexpr __lanewise::Figure<hipblasltGetMemReadBytes> memReadBytes{};
+};
 
 // These three throw std::invalid_argument for an unknown name.
 inline hipDataType string_to_hip_datatype_assert(std::string_view name) {
