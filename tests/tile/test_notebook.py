@@ -28,4 +28,4 @@ def test_the_notebook_runs_in_a_jupyter_kernel(tmp_path, monkeypatch):
     assert "v_mfma_f32_16x16x16_f16 " in printed
     (gemm,) = (cell.source for cell in notebook.cells if "def gemm" in cell.source)
     line = int(re.search(r":(\d+): race: ", printed)[1])
-    assert "_lds." in gemm.splitlines()[line - 1]
+    assert "lds." in gemm.splitlines()[line - 1]
