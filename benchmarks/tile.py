@@ -8,13 +8,13 @@ Inner loop: its instructions, against those of the same kernel in HIP C++. Both 
 """
 
 import importlib.util
+import multiprocessing
 import os
 import resource
 import runpy
-import subprocess
-import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -40,23 +40,29 @@ def processor_seconds():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def time_one_compilation(language, target):
+def cold_seconds(language, target):
     if language == "tile":
         warm_up, build = fill.compile, runpy.run_path(EXAMPLE)["gemm"].compile
     else:
         peer = runpy.run_path(str(KERNELS / "triton_matmul.py"))
         warm_up, build = peer["compile_fill"], peer["compile_matmul"]
-    warm_up(target)
-    started = processor_seconds()
-    build(target)
-    return processor_seconds() - started
-
-
-def cold_seconds(language, target):
     with tempfile.TemporaryDirectory() as empty:
-        caches = {"LANEWISE_CACHE_DIR": empty, "TRITON_CACHE_DIR": empty}
-        command = [sys.executable, "-W", "ignore", __file__, language, target]
-        return float(subprocess.check_output(command, env=os.environ | caches))
+        os.environ.update(LANEWISE_CACHE_DIR=empty, TRITON_CACHE_DIR=empty)
+        warm_up(find_target(target))
+        started = processor_seconds()
+        build(find_target(target))
+        return processor_seconds() - started
+
+
+def compile_seconds():
+    """Ours and Triton's for each target. The processes fork before this one has compiled anything."""
+    from triton.runtime.cache import triton_key
+
+    warnings.filterwarnings("ignore", module="triton")
+    triton_key()  # It hashes all of Triton, which takes seconds, and is no part of a compilation.
+    jobs = [(language, target) for target in TARGETS for language in ("tile", "triton") * 2]
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        return np.reshape(pool.starmap(cold_seconds, jobs, chunksize=1), (-1, 2, 2)).min(axis=1)
 
 
 def loop_instructions(code):
@@ -88,6 +94,7 @@ def check(code, target):
 
 
 def main():
+    times = compile_seconds() if importlib.util.find_spec("triton") else None
     print(f"{'inner loop, instructions':26}{'tile':>8}{'HIP C++':>9}{'ratio':>7}")
     gemm = runpy.run_path(EXAMPLE)["gemm"]
     for target in TARGETS:
@@ -100,18 +107,13 @@ def main():
         ours, theirs = map(loop_instructions, codes)
         print(f"{target:26}{ours:8}{theirs:9}{ours / theirs:7.2f}")
 
-    if importlib.util.find_spec("triton") is None:
+    if times is None:
         print("\nTriton is not installed, so compile times are not compared.")
         return
     print(f"\n{'compile time, ms':26}{'tile':>8}{'Triton':>9}{'ratio':>7}")
-    for target in TARGETS:
-        rounds = [[cold_seconds(language, target) for language in ("tile", "triton")] for _ in range(2)]
-        ours, theirs = np.min(rounds, axis=0)
+    for target, (ours, theirs) in zip(TARGETS, times, strict=True):
         print(f"{target:26}{1e3 * ours:8.0f}{1e3 * theirs:9.0f}{ours / theirs:7.2f}")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print(time_one_compilation(sys.argv[1], find_target(sys.argv[2])))
-    else:
-        main()
+    main()
