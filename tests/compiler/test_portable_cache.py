@@ -50,6 +50,18 @@ def test_each_content_of_a_nested_header_has_its_own_entry(monkeypatch):
     assert value("-I", "my $headers #1") == 1
 
 
+def test_no_name_of_a_folder_hides_an_edit_to_a_nested_header(monkeypatch):
+    wide_spaces = "新しい\u3000no\xa0break"
+    for folder in wide_spaces, "back\\slash", 'a "quoted" word':
+        source = f"{SOURCE}// {folder}."
+        write(f"{folder}/value.h", '#include "inner.h"')
+        for number in (1, 2):
+            write(f"{folder}/inner.h", f"#define VALUE {number}")
+            assert value("-I", folder, source=source) == number
+    monkeypatch.setitem(sys.modules, "ziglang", None)
+    assert value("-I", wide_spaces, source=f"{SOURCE}// {wide_spaces}.") == 2
+
+
 def test_a_new_header_that_hides_another_is_seen():
     write("second/value.h", "#define VALUE 2")
     assert value("-Ifirst", "-Isecond") == 2

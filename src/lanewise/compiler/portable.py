@@ -97,15 +97,17 @@ def cached(
 
     started = time.time()
     try:
-        output, files = build()
+        output, listed = build()
     except CompileError as error:
         raise CompileError(search.local_log(search.neutral_log(str(error)))) from None
     log = search.neutral_log(output.log)
+    files = [file for file in listed if file.is_file()]
     names = search.names_to_watch(files, texts)
     state = search.state(names)
     edited_meanwhile = any(started < file.stat().st_mtime <= time.time() for file in files)
     reads_clock = any(map(_CLOCK_MACRO.search, (*texts, *(file.read_bytes() for file in files))))
-    if not edited_meanwhile and not reads_clock:
+    # clang garbles some names, such as those with a backslash, and such a file cannot be watched.
+    if not edited_meanwhile and not reads_clock and all(file.exists() for file in listed):
         cache.store(cache.key(name, state), msgpack.packb([output.data, log, output.lowered_names]))
         others = [other for other in _name_lists(name) if other != names]
         cache.store(
@@ -123,10 +125,11 @@ def dependency_flags(file: Path) -> list[str]:
 def read_dependencies(file: Path, *, ignoring: Iterable[Path] = ()) -> list[Path]:
     """The files that clang listed, without its own headers, ours, and those under `ignoring`."""
     # -MV quotes awkward names where make's format would escape them.
-    words = re.findall(r'"([^"]*)"|(\S+)', os.fsdecode(file.read_bytes()).replace("\\\n", " "))
+    words = re.findall(r'"([^"]*)"|([^ \n]+)', os.fsdecode(file.read_bytes()).replace("\\\n", " "))
     ignored = tuple(map(_prefix, (zig.directory(), headers.INCLUDE_DIRECTORY, *ignoring)))
-    paths = (quoted or plain for quoted, plain in words[1:])
-    return [Path(path) for path in paths if not path.startswith(ignored) and Path(path).is_file()]
+    names = (quoted or plain for quoted, plain in words[1:])
+    paths = (Path(name) for name in names if not name.startswith(ignored))
+    return [path for path in paths if path.is_absolute() or path.is_file()]
 
 
 def _name_lists(name: str) -> list[list[str]]:
