@@ -3,6 +3,27 @@
 import difflib
 from collections.abc import Iterable
 
+__all__ = [
+    "CaptureError",
+    "CodeObjectError",
+    "CompileError",
+    "DeadlockError",
+    "EngineUnavailableError",
+    "IllegalAddressError",
+    "KernelError",
+    "KernelTimeoutError",
+    "LanewiseError",
+    "LaunchError",
+    "OutOfMemoryError",
+    "StatusError",
+    "TargetMismatchError",
+    "TileError",
+    "TrapError",
+    "UnknownSymbolError",
+    "UnsupportedError",
+    "UsageError",
+]
+
 
 class LanewiseError(Exception):
     """The base of the family."""

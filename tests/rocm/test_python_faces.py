@@ -33,6 +33,27 @@ def scaled_by(code, factor):
     return values.tolist()
 
 
+def test_each_module_makes_its_own_names_public_and_no_others():
+    assert {"hipMalloc", "hipGetDeviceProperties", "hipSuccess", "HIP_R_32F", "dim3"} <= set(hip.__all__)
+    assert {"hiprtcGetCode", "HIPRTC_SUCCESS", "hipJitInputLLVMBitcode"} <= set(hiprtc.__all__)
+    assert not {"hiprtcResult", "HIPBLAS_OP_N", "LIBRARY", "c_api", "memory"} & set(hip.__all__)
+    assert not {"hipSuccess", "Path"} & set(hiprtc.__all__)
+    for module in hip, hiprtc:
+        assert all(hasattr(module, name) for name in module.__all__)
+
+
+def test_hiprtc_takes_the_bytes_of_files_as_windows_saves_them():
+    def saved(text):
+        return f"\r\n// größe\r\n{text}\r\n".encode("utf-8-sig")
+
+    source = saved('#include "größe.h"\r\n' + SCALE.replace("*= by", "*= by * THREE"))
+    program = hiprtc.hiprtcCreateProgram(source, "Größe.HIP", [saved("#define THREE \\\r\n3")], ["größe.h"])
+    hiprtc.hiprtcCompileProgram(program)
+    assert scaled_by(hiprtc.hiprtcGetCode(program), 1.0) == [0, 3, 6, 9]
+    with pytest.raises(StatusError, match="not valid UTF-8"):
+        compiled(SCALE.encode("utf-16"))
+
+
 def test_outputs_are_returned():
     assert scaled_by(hiprtc.hiprtcGetCode(compiled(SCALE)), 2.0) == [0, 2, 4, 6]
     assert hip.hipGetDeviceProperties(hip.hipGetDevice()).maxThreadsPerBlock == 1024

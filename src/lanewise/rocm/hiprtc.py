@@ -257,9 +257,10 @@ def _destroy_link(link: _Link) -> None:
 
 
 def __getattr__(name: str) -> Any:
-    globals()[name] = from_python.attribute(c_api, name)
+    # The list is made on first use too, since it takes a reading of the headers.
+    globals()[name] = __dir__() if name == "__all__" else from_python.attribute(c_api, name)
     return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return from_python.names(c_api)
+    return from_python.public_names(c_api, "hiprtc|hipJit")

@@ -5,6 +5,7 @@ import inspect
 import numbers
 import operator
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,6 +37,11 @@ def attribute(api: Api, name: str) -> Any:
 
 def names(api: Api) -> list[str]:
     return [name.removesuffix(ABI_SUFFIX) for name in api.entries if not name.startswith("_")]
+
+
+def public_names(api: Api, pattern: str) -> list[str]:
+    """Its functions, and the types and constants whose names start with `pattern`, in any letter case."""
+    return sorted({*names(api), *filter(re.compile(pattern, re.IGNORECASE).match, dir(C))})
 
 
 def _function(api: Api, entry: Entry, name: str) -> Callable[..., Any]:

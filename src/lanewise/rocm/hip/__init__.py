@@ -24,9 +24,10 @@ from lanewise.rocm.hip.library import LIBRARY as LIBRARY
 
 
 def __getattr__(name: str) -> Any:
-    globals()[name] = from_python.attribute(c_api, name)
+    # The list is made on first use too, since it takes a reading of the headers.
+    globals()[name] = __dir__() if name == "__all__" else from_python.attribute(c_api, name)
     return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return from_python.names(c_api)
+    return from_python.public_names(c_api, "hip(?!blas|rtc)|dim3")
