@@ -29,6 +29,13 @@ def test_the_program_gets_its_arguments_and_gives_the_status(program):
     assert (finished.stdout, finished.returncode) == ("hello [--target] [a b] [-h] [é]", 7)
 
 
+def test_a_source_runs_as_windows_saves_it(tmp_path):
+    source = tmp_path / "Größe.HIP"
+    source.write_bytes("\r\n// größe\r\nint main() { return 7; }\r\n".encode("utf-8-sig"))
+    finished = lanewise("run", "--target", "GFX942", source)
+    assert (finished.stderr, finished.returncode) == ("", 7)
+
+
 def test_exit_runs_handlers_that_call_hip_and_flushes(program):
     finished = lanewise("run", program, "exit")
     assert (finished.stdout, finished.stderr, finished.returncode) == ("unfinished line freed 0.", "", 9)

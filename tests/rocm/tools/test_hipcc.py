@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from support.command import lanewise
 
 from lanewise.isa import bundle
 from lanewise.isa.code_object import CodeObject
@@ -107,6 +108,28 @@ def test_a_dependency_file_lists_the_headers(flags, file, target):
     words = Path(file).read_text().split()
     assert words[0] == f"{target}:"
     assert {"kernel.hip", "factor.h"} <= set(words)
+
+
+def test_letter_case_in_a_suffix_or_a_target_changes_nothing():
+    Path("KERNEL.HIP").write_bytes(Path("kernel.hip").read_bytes())
+    for target in "--offload-arch=GFX942", "--offload-arch=NATIVE", "-mcpu=GFX942":
+        build("--genco", "KERNEL.HIP", target, "-o", "kernel.co")
+        assert FACTOR in CodeObject.read(Path("kernel.co").read_bytes(), find_target("gfx942")).image(0)
+
+
+@pytest.mark.parametrize("file", ["kernel.hip", "factor.h", "flags"])
+def test_a_file_in_utf_16_is_named(file, capfd):
+    Path("flags").write_text("-O2")
+    Path(file).write_text(Path(file).read_text(), "utf-16")
+    assert hipcc.main(["--genco", "kernel.hip", "@flags"]) == 2
+    assert any(file in line and "UTF-16" in line for line in capfd.readouterr().err.splitlines())
+
+
+def test_an_open_quote_in_the_appended_flags_is_named(monkeypatch):
+    monkeypatch.setenv("HIPCC_COMPILE_FLAGS_APPEND", '-DNAME="a')
+    finished = lanewise("hipcc", "-c", "kernel.hip")
+    assert finished.returncode == 2
+    assert "HIPCC_COMPILE_FLAGS_APPEND is malformed" in finished.stderr
 
 
 def test_a_cpp_file_is_hip_to_hipcc_but_not_to_clang():

@@ -13,7 +13,7 @@ from lanewise.compiler.passes import TargetId
 from lanewise.errors import UsageError
 from lanewise.rocm.tools import machine
 
-_CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".CPP", ".h", ".hpp", ".cuh")
+_CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".cp", ".C", ".h", ".hpp", ".cuh")
 _LANGUAGES = {
     ".hip": "hip",
     ".cu": "hip",
@@ -109,14 +109,17 @@ def parse(argv: Sequence[str], cxx_language: str) -> Command:
         flag, value = option[0], option[-1].rpartition("=")[2]
         flags.add(flag)
         if flag == "-" or not flag.startswith("-"):
-            command.items.append(Input(Path(flag), language or by_suffix.get(Path(flag).suffix)))
+            # Only .C and .S mean something else in capitals.
+            suffix = Path(flag).suffix
+            known = by_suffix.get(suffix) or by_suffix.get(suffix.lower())
+            command.items.append(Input(Path(flag), language or known))
         elif flag == "-x":
             language = _LANGUAGE_NAMES.get(value, value)
         elif flag == "-o":
             command.output = option[1]
         elif flag in _SWITCHES:
             vars(command).update(_SWITCHES[flag])
-        elif flag.startswith((*option_syntax.TARGET_FLAGS, "-mcpu=gfx")):
+        elif flag.startswith(option_syntax.TARGET_FLAGS) or flag.lower().startswith("-mcpu=gfx"):
             command.targets += map(_target, value.split(","))
         elif flag.partition("=")[0] in ("-target", "--target") and value.startswith("amdgcn"):
             command.device_triple = True
@@ -133,7 +136,7 @@ def parse(argv: Sequence[str], cxx_language: str) -> Command:
 
 
 def _target(name: str) -> TargetId:
-    return TargetId(machine.target()) if name == "native" else TargetId.parse(name)
+    return TargetId(machine.target()) if name.lower() == "native" else TargetId.parse(name)
 
 
 def _expanded(argv: Sequence[str], open_files: tuple[str, ...] = ()) -> Iterator[str]:
@@ -144,8 +147,15 @@ def _expanded(argv: Sequence[str], open_files: tuple[str, ...] = ()) -> Iterator
         elif word in open_files:
             raise UsageError(f"The response file {word[1:]} includes itself.")
         else:
-            try:
-                words = shlex.split(Path(word[1:]).read_text(encoding="utf-8-sig", errors="surrogateescape"))
-            except ValueError as error:
-                raise UsageError(f"The response file {word[1:]} is malformed: {error}.") from None
-            yield from _expanded(words, (*open_files, word))
+            text = Path(word[1:]).read_text(encoding="utf-8-sig", errors="surrogateescape")
+            yield from _expanded(words_of(text, f"The response file {word[1:]}"), (*open_files, word))
+
+
+def words_of(text: str, origin: str) -> list[str]:
+    """Split as a shell would. `origin` starts the message of an error."""
+    if "\0" in text:
+        raise UsageError(f"{origin} has null characters, as UTF-16 does. Save it as UTF-8.")
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"{origin} is malformed: {error}.") from None

@@ -1,10 +1,10 @@
 """hipcc: every C++ file is HIP, the default is -O3, and a link includes the HIP runtime."""
 
 import os
-import shlex
 from collections.abc import Sequence
 
 from lanewise.rocm.tools import driver
+from lanewise.rocm.tools.command_line import words_of
 
 
 def main(argv: Sequence[str]) -> int:
@@ -12,6 +12,6 @@ def main(argv: Sequence[str]) -> int:
     appended = [
         word
         for variable in ("HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND")
-        for word in shlex.split(os.environ.get(variable, ""))
+        for word in words_of(os.environ.get(variable, ""), variable)
     ]
     return driver.run("hipcc", ["-O3", "--hip-link", *argv, *appended], cxx_language="hip")
