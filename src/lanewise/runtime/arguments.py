@@ -19,6 +19,7 @@ from lanewise.runtime.memory import DeviceArray
 from lanewise.runtime.parameters import Kind, Parameter, parameters_of
 
 _POINTER_BYTES = 8
+_BFLOAT_BOUND = 2.0**128
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 # numpy and PyTorch give arrays these types unasked, so a size other than the pointee's is taken for a slip.
 _DEFAULT_DTYPES = ("float32", "float64", "int64")
@@ -199,7 +200,7 @@ def _float(value: float, size: int) -> bytes:
 def _bfloat(value: float) -> bytes:
     # Rounding through a float32 would round twice.
     (wide,) = struct.unpack("<d", _float(value, 8))
-    if math.isfinite(wide):
+    if abs(wide) < _BFLOAT_BOUND:
         step = 2.0 ** max(math.frexp(wide)[1] - 8, -133)
         wide = math.copysign(round(wide / step) * step, wide)
     try:

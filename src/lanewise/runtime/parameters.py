@@ -11,6 +11,7 @@ from lanewise import cache
 from lanewise.isa.code_object import CodeObject
 from lanewise.isa.dwarf import DebugInformation
 from lanewise.isa.kernel import Argument, Kernel
+from lanewise.runtime.process import LIBC
 
 
 class Kind(StrEnum):
@@ -93,7 +94,7 @@ def _demangle(symbol: str) -> str:
     for spelling in symbol, older:
         if address := demangle(spelling.encode(errors="surrogateescape"), None, None, None):
             text = ctypes.string_at(address).decode(errors="replace")
-            ctypes.CDLL(None).free(ctypes.c_void_p(address))
+            LIBC.free(ctypes.c_void_p(address))
             if "_Fract" not in text and "_Accum" not in text:
                 return text
     return ""
@@ -105,7 +106,8 @@ def _debug_parameters(code_object: CodeObject) -> dict[str, Sequence[Parameter]]
         return {}
 
     def read() -> bytes:
-        found = DebugInformation(code_object.data).ask(lambda units: _read_dwarf(code_object, units), {})
+        none: dict[str, list[Parameter]] = {}
+        found = DebugInformation(code_object.data).ask(lambda units: _read_dwarf(code_object, units), none)
         return json.dumps(found).encode()
 
     stored = cache.cached(cache.key(cache.source_key(__file__), code_object.data), read)

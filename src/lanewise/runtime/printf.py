@@ -20,6 +20,7 @@ from lanewise.errors import KernelError, LanewiseError
 from lanewise.host.arrays import address_of
 from lanewise.isa.kernel import Kernel
 from lanewise.runtime.memory import Owned
+from lanewise.runtime.process import LIBC
 
 ARGUMENT = "hidden_printf_buffer"
 BUFFER_BYTES = 16 << 20
@@ -228,12 +229,7 @@ def _snprintf(specification: bytes, *arguments: object) -> bytes:
     size = 64
     while True:
         field = ctypes.create_string_buffer(size)
-        needed = _libc().snprintf(field, ctypes.c_size_t(size), specification, *arguments)
+        needed = LIBC.snprintf(field, ctypes.c_size_t(size), specification, *arguments)
         if needed < size or size > _MAX_FIELD_BYTES:
             return field.raw[: max(0, min(needed, size - 1))]
         size = min(needed, _MAX_FIELD_BYTES) + 1
-
-
-@functools.cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None)
