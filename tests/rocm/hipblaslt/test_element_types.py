@@ -88,7 +88,9 @@ def test_every_code_in_a_kernel_and_on_the_host(tmp_path):
     finished = lanewise("run", "--target=gfx942", "-O1", program, tmp_path / "x", tmp_path / "out")
     assert finished.returncode == 0, finished.stderr
     *first, last = (expected_fp8(*pair) for pair in PAIRS)
-    shared = [*(rows[[0, 3]] for rows in first), last, expected_others()]
+    shared = [*(rows[[0, 3]] for rows in first), expected_others(), last[:-3]]
     results = np.fromfile(tmp_path / "out", np.float32).reshape(2, 256, -1)
-    for actual, expected in zip(results, map(np.concatenate, (shared, shared + first)), strict=True):
+    for actual, expected in zip(
+        results, map(np.concatenate, (shared, [*shared, last[-3:], *first])), strict=True
+    ):
         np.testing.assert_array_equal(actual.T[: len(expected)], expected)

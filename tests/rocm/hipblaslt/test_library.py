@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.command import lanewise
+from support.hipblaslt_names import Scope, cases, is_prefix
 
 from lanewise.rocm import hipblaslt as lt
 from lanewise.rocm.hipblaslt.enums import CEnum
@@ -17,17 +18,32 @@ from lanewise.rocm.root import root
 
 HERE = Path(__file__).parent
 PROGRAM = HERE / "programs/library.hip"
-CASES = re.findall(r"CASE\((\w+)\)", PROGRAM.read_text())
+CASES = [*re.findall(r"CASE\((\w+)\)", PROGRAM.read_text()), "names"]
 SQUARED = "7 10 15 22\n"
 
 
-@functools.cache
-def run(engine, *cases):
-    return lanewise("run", "--target=gfx942", "-O0", "--engine", engine, PROGRAM, *cases)
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """One build serves all, and on the CPU the checkers watch."""
+    folder = tmp_path_factory.mktemp("calls")
+    (folder / "calls.inc").write_text("".join(f"SHOW({call})\n" for call, _ in cases()))
+
+    @functools.cache
+    def finished(engine, *chosen):
+        flags = (
+            "--target=gfx942",
+            "-O0",
+            f"-I{folder}",
+            f"--engine={engine}",
+            *["--check"] * (engine == "cpu"),
+        )
+        return lanewise("run", *flags, PROGRAM, *chosen)
+
+    return finished
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_case(engine, case):
+def test_case(run, engine, case):
     # A failure ends the shared run, so a case that did not pass there runs alone.
     finished = run(engine, *CASES)
     if f"ok {case}\n" not in finished.stdout:
@@ -35,9 +51,17 @@ def test_case(engine, case):
     assert f"ok {case}\n" in finished.stdout, finished.stdout + finished.stderr
 
 
-def test_the_checkers_know_that_d_was_written():
-    finished = lanewise("run", "--target=gfx942", "-O0", "--check", PROGRAM, CASES[0])
-    assert (finished.returncode, finished.stdout) == (0, f"ok {CASES[0]}\n"), finished.stderr
+def test_the_checkers_know_that_d_was_written(run):
+    finished = run("cpu", *CASES)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_the_names_in_cxx(run):
+    (*lines, traced, empty), scope = re.findall("(?m)^= (.*)", run("cpu", *CASES).stdout), Scope()
+    expected = {call: str(eval(result, {}, scope)) for call, result in cases()}
+    assert dict(zip((call for call, _ in cases()), lines, strict=True)) == expected
+    assert is_prefix(traced, "Trace", "caller")
+    assert is_prefix(empty, "", "")
 
 
 def output(*command):

@@ -22,10 +22,15 @@ __host__ __device__ void fp8(int code, float x, float*& out) {
   static_assert(std::is_same_v<decltype(0.1 * a), float> && std::is_same_v<decltype(3 * a), float>);
   for (float value : {float(copy), float(static_cast<_Float16>(a)), float(a.is_zero() + 2 * a.is_nan() + 4 * a.is_inf()),
                       float(T(x)), float(T(_Float16(x))), float(a + b), float(sum), a + other, x + a, a * b, a * other,
-                      a * x, 3 * a, 0.1 * a, float((a == b) + 2 * (a != b) + 4 * (a > b) + 8 * (a >= b) + 16 * (a == copy)),
-                      float(std::sin(a)), float(std::cos(a)), float(std::real(a))})
+                      a * x, 3 * a, 0.1 * a, float((a == b) + 2 * (a != b) + 4 * (a > b) + 8 * (a >= b) + 16 * (a == copy))})
     *out++ = value;
+#ifndef __HIP_DEVICE_COMPILE__
+  for (float value : {float(std::sin(a)), float(std::cos(a)), float(std::real(a))}) *out++ = value;
+#endif
 }
+
+// Only checked, since calling it would bring in the device's math library and a second pass.
+[[maybe_unused]] __device__ inline float on_device(hipblaslt_f8 a) { return std::sin(a) * std::cos(std::real(a)); }
 
 template <class T>
 __host__ __device__ void conversions(int code, float x, float*& out) {
@@ -38,7 +43,6 @@ __host__ __device__ void row(int code, float x, float* out) {
   conversions<hipblaslt_f8>(code, x, out);
   conversions<hipblaslt_bf8>(code, x, out);
   conversions<hipblaslt_f8_fnuz>(code, x, out);
-  fp8<hipblaslt_bf8_fnuz, hipblaslt_f8_fnuz>(code, x, out);
   hipblaslt_e8 power;
   hipblaslt_e5m3 scale;
   power.data = scale.data = code;
@@ -46,6 +50,7 @@ __host__ __device__ void row(int code, float x, float* out) {
                       float(hipblaslt_bf6x16(x).castElement(code % 16)), float(hipblasLtHalf(x)), float(hipblasLtBfloat16(x)),
                       float(hipblasLtXfloat32(x)), float(power), float(hipblaslt_e8(x)), float(scale), float(hipblaslt_e5m3(x))})
     *out++ = value;
+  fp8<hipblaslt_bf8_fnuz, hipblaslt_f8_fnuz>(code, x, out);
 // The types share their operators and differ in their conversions. Each costs a kernel seconds to compile.
 #ifndef __HIP_DEVICE_COMPILE__
   fp8<hipblaslt_f8, hipblaslt_bf8>(code, x, out);

@@ -4,6 +4,7 @@
 #include <hipblaslt/hipblaslt-ext.hpp>
 
 #include "../../programs/check.h"
+#include "names.h"
 
 using namespace hipblaslt_ext;
 using Results = std::vector<hipblasLtMatmulHeuristicResult_t>;

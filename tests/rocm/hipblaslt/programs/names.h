@@ -1,4 +1,4 @@
-// Prints the expressions in calls.inc, one a line, and then checks what only C++ has.
+// Prints the expressions in calls.inc, one a line, and then checks what only C++ has. A part of library.hip.
 #include <hipblaslt/hipblaslt-names.hpp>
 
 // The device pass needs to see only the header, and std::regex would cost it seconds.
@@ -35,8 +35,8 @@ std::string descriptor(rocblaslt_epilogue epilogue, hipDataType bias_type, hipDa
   return rocblaslt_matmul_desc_to_string(&made);
 }
 
-int main() {
-#define SHOW(...) std::cout << (__VA_ARGS__) << "\n";
+CASE(names) {
+#define SHOW(...) std::cout << "= " << (__VA_ARGS__) << std::endl;
 #include "calls.inc"
   SHOW(prefix("Trace", "caller"))
   SHOW(prefix("", ""))
