@@ -8,6 +8,7 @@ import pytest
 from support.command import lanewise
 
 from lanewise import cache
+from lanewise.cache import privacy
 from lanewise.errors import UsageError
 from lanewise.gemm import tuning
 
@@ -123,7 +124,7 @@ def test_all_is_private_under_any_umask(home):
 @pytest.mark.parametrize("opened", [".", "entries"])
 @pytest.mark.parametrize("mode", [0o777, 0o1777, 0o770])
 def test_a_folder_that_others_can_write_is_neither_read_nor_written(home, monkeypatch, opened, mode):
-    monkeypatch.setattr(cache, "_is_own_group", lambda *_: False)
+    monkeypatch.setattr(privacy, "_is_own_group", lambda *_: False)
     cache.store(NAME, b"planted")
     (home / opened).chmod(mode)
     with pytest.warns(UserWarning, match="Other users can write"):
@@ -195,7 +196,7 @@ def test_tuning_results_are_kept_with_the_users_data(tmp_path, monkeypatch):
 
 
 def test_no_module_keeps_files_in_the_cache_that_the_limit_would_miss():
-    source = Path(cache.__file__).parent
+    source = Path(cache.__file__).parents[1]
     users = {
         str(path.relative_to(source))
         for path in source.rglob("*.py")
