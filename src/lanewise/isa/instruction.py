@@ -18,6 +18,8 @@ AGPR0_INDEX = 256
 BANK_VGPRS = 256
 """As many as an operand field can number."""
 NAMED_BARRIERS = 16
+CACHE_MODIFIERS = ("glc", "slc", "dlc", "sc0", "nt", "sc1", "th", "scope", "nv")
+"""In the order that the assembler wants."""
 
 
 class File(Enum):

@@ -2,6 +2,7 @@
 
 from lanewise.isa.decoding.operands import INLINE_FLOATS
 from lanewise.isa.decoding.tables import Slot
+from lanewise.isa.hardware_registers import selected_field
 from lanewise.isa.instruction import Instruction
 from lanewise.isa.waits import WAITCNT_FIELDS, waitcnt_counts
 
@@ -34,7 +35,7 @@ def spell(instruction: Instruction, slot: Slot, generation: int) -> str:
     if slot.element != "imm":
         return f"{instruction.operands[slot.role].value & 0xFFFF:#x}"
     if name.startswith(("s_getreg", "s_setreg")):
-        return f"hwreg({value & 63}, {value >> 6 & 31}, {(value >> 11) + 1})"
+        return str(selected_field(instruction))
     if name.startswith("s_set_gpr_idx") and value < 16:
         return f"gpr_idx({','.join(role for bit, role in enumerate(_INDEXED_ROLES) if value >> bit & 1)})"
     if name == "s_waitcnt":

@@ -4,9 +4,8 @@ from lanewise.isa.decoding import operands
 from lanewise.isa.decoding.draft import Draft
 from lanewise.isa.decoding.encodings import FIELD_SCALES
 from lanewise.isa.decoding.tables import Slot
-from lanewise.isa.instruction import M0_INDEX, SCALAR_REGISTER_COUNT
+from lanewise.isa.instruction import CACHE_MODIFIERS, M0_INDEX, SCALAR_REGISTER_COUNT
 
-CACHE_FIELDS = ("glc", "slc", "dlc", "sc0", "nt", "sc1", "th", "scope", "nv")
 # gfx11 and later write `null` there, whose code was gfx9's m0.
 _NO_SCALAR_CODES = {9: (127,), 11: (M0_INDEX, 127), 12: (M0_INDEX, 127)}
 
@@ -108,7 +107,7 @@ def _returns(draft: Draft) -> bool:
 
 
 def _keep_cache_fields(draft: Draft) -> None:
-    for name in CACHE_FIELDS:
+    for name in CACHE_MODIFIERS:
         draft.keep(name, draft.fields.get(name, 0))
 
 

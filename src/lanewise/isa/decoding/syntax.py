@@ -10,11 +10,11 @@ from lanewise.isa.decoding import dpp, immediates, operands, vector_alu
 from lanewise.isa.decoding import encodings as formats
 from lanewise.isa.decoding.decoder import SCALE_PREFIX_BITS, first_half
 from lanewise.isa.decoding.draft import Draft
-from lanewise.isa.decoding.memory import CACHE_FIELDS
 from lanewise.isa.decoding.tables import Form, Slot, Table, table
 from lanewise.isa.instruction import (
     AGPR0_INDEX,
     BANK_VGPRS,
+    CACHE_MODIFIERS,
     EXEC_INDEX,
     M0_INDEX,
     NULL_INDEX,
@@ -271,6 +271,6 @@ def _memory_line(instruction: Instruction, draft: Draft) -> str:
 
 def _cache(instruction: Instruction) -> Iterator[str]:
     yield "scale_offset" * instruction.modifier("scale_offset")
-    for name in CACHE_FIELDS:
+    for name in CACHE_MODIFIERS:
         if instruction.modifier(name):
             yield immediates.spell_policy(instruction, name) if name in ("th", "scope") else name

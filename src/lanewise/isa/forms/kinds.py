@@ -60,6 +60,23 @@ def split(bits: Int) -> list[u32]:
     return [(bits >> start).to(u32) for start in range(0, max(bits.bits, 32), 32)]
 
 
+def field_at(dwords: Sequence[u32], start: int, bits: int) -> u32:
+    """With whatever follows it still above."""
+    index, shift = divmod(start, 32)
+    low = dwords[index] >> shift
+    return low if shift + bits <= 32 else low | dwords[index + 1] << 32 - shift
+
+
+def pack_fields(fields: Sequence[u32], bits: int) -> list[u32]:
+    dwords = [u32(0)] * -(-len(fields) * bits // 32)
+    for number, value in enumerate(fields):
+        index, shift = divmod(number * bits, 32)
+        dwords[index] |= value << shift
+        if shift + bits > 32:
+            dwords[index + 1] |= value >> 32 - shift
+    return dwords
+
+
 def source_value(bits: Int, kind: Any, operand: Operand, mode: Mode, *, flush: bool = False) -> Any:
     """What a meaning receives for an operand that holds `bits`."""
     size = size_in_bits(kind)
@@ -84,7 +101,7 @@ def float_value(bits: Int, format: Format, mode: Mode, *, flush: bool = False) -
 
 
 def input_bits(bits: Int, format: Format, mode: Mode, *, flush: bool = False) -> Int:
-    return _flushed(bits, format) if flush or not _denormals(format, mode) & 1 else bits
+    return flushed(bits, format) if flush or not _denormals(format, mode) & 1 else bits
 
 
 def result_bits(wave: Wave, value: Any, kind: Any, *, clamp: bool = False, flush: bool = False) -> Int:
@@ -142,7 +159,7 @@ def _rounded(value: Float, format: Format, mode: Mode, rounding: Rounding, flush
         overflowed = (bits & 0x7FFF == _exponent_mask(format)) & (abs(value) < float("inf"))
         bits -= overflowed.to(u32)
     # Assumed: what rounds up to the smallest normal number is kept. The chip may flush some of those.
-    return _flushed(bits, format) if flush or not _denormals(format, mode) & 2 else bits
+    return flushed(bits, format) if flush or not _denormals(format, mode) & 2 else bits
 
 
 def _settled(bits: Int, value: Float, format: Format) -> Int:
@@ -159,5 +176,5 @@ def _exponent_mask(format: Format) -> int:
     return int((1 << format.exponent) - 1 << format.mantissa)
 
 
-def _flushed(bits: Int, format: Format) -> Int:
+def flushed(bits: Int, format: Format) -> Int:
     return select(bits & _exponent_mask(format) == 0, bits & 1 << format.bits - 1, bits)

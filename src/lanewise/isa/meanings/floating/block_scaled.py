@@ -7,10 +7,11 @@ and its other bits which byte each of them uses. The table is that of Composable
 from lanewise.errors import UnsupportedError
 from lanewise.ir import select, u32
 from lanewise.isa.forms import meaning
+from lanewise.isa.forms.kinds import field_at, pack_fields
 from lanewise.isa.forms.operands import Destination, Source
 from lanewise.isa.forms.registry import allow_only
 from lanewise.isa.instruction import File, Instruction
-from lanewise.isa.meanings.floating.scaled import WIDE, Conversion, field, packed
+from lanewise.isa.meanings.floating.scaled import WIDE, Conversion
 from lanewise.isa.wave import Wave
 
 _BYTES_FOR_EIGHT_BITS = ((0, 0), (2, 2), (1, 1), (3, 3), (0, 1), (2, 3))
@@ -38,7 +39,7 @@ def widen_with_block_scale(wave: Wave, instruction: Instruction) -> None:
             read_scales.dwords(lanes)[0] >> select(lanes.id < 16, u32(8 * low_byte), 8 * high_byte) & 0xFF
         )
         dwords = data.dwords(lanes)
-        codes = [field(dwords, number * bits, bits) for number in range(conversion.length)]
+        codes = [field_at(dwords, number * bits, bits) for number in range(conversion.length)]
         destination(
-            lanes, packed(conversion.widen(codes, exponent, instruction.mode), conversion.result.bits)
+            lanes, pack_fields(conversion.widen(codes, exponent, instruction.mode), conversion.result.bits)
         )

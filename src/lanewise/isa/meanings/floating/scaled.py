@@ -4,25 +4,24 @@ The power is the exponent field of an f32, read as an e8m0, so 255 acts as a NaN
 A mnemonic spells the rest: `sr` for stochastic rounding, the count, the result's format and the source's.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.errors import UnsupportedError
 from lanewise.formats.conversion import decode
 from lanewise.formats.rows import E8M0, F32, Format, find_format
-from lanewise.ir import f32, f64, select, u32
+from lanewise.ir import f32, f64, u32
 from lanewise.isa.forms import meaning
-from lanewise.isa.forms.kinds import float_bits, float_value, source_value
+from lanewise.isa.forms.kinds import field_at, float_bits, float_value, pack_fields, source_value
 from lanewise.isa.forms.operands import Destination, Source
 from lanewise.isa.forms.registry import allow_only
 from lanewise.isa.instruction import Instruction, Mode
+from lanewise.isa.meanings.bits import next_random
 from lanewise.isa.meanings.floating.precision import Precision
 from lanewise.isa.meanings.floating.small_floats import inserted, leading_bits, small_code
 from lanewise.isa.wave import Wave
 from lanewise.targets import Target
 
 _COUNTS = {"pk": 2, "pk8": 8, "pk16": 16, "pk32": 32, "2xpk16": 32}
-_SEED_TAPS = 197
 
 WIDE = ("f32", "f16", "bf16")
 _FORMS = [
@@ -74,7 +73,7 @@ class Conversion(NamedTuple):
                 small_code((value * inverse).with_sign_of(value), self.result, mode, target, random)
             )
             if seed is not None:
-                seed = seed << 1 ^ select(seed.bit(31), u32(_SEED_TAPS), 0)
+                seed = next_random(seed)
         return results
 
 
@@ -108,31 +107,14 @@ def convert_with_scale(wave: Wave, instruction: Instruction) -> None:
             for operand, read in zip(operands, readers, strict=True)
         ]
         data = [dword for group in zip(*dwords[:data_operands], strict=True) for dword in group]
-        codes = [field(data, (source_place * count + n) * source.bits, source.bits) for n in range(count)]
+        codes = [field_at(data, (source_place * count + n) * source.bits, source.bits) for n in range(count)]
         exponent = dwords[-1][0] >> F32.mantissa & 0xFF
         if result.bits > source.bits:
             results = conversion.widen(codes, exponent, instruction.mode)
         else:
             seed = dwords[-2][0] if stochastic else None
             results = conversion.narrow(codes, exponent, seed, instruction.mode, wave.target)
-        written = packed(results, result.bits)
+        written = pack_fields(results, result.bits)
         if result_bits < 32:
             written = [inserted(old.dwords(lanes)[0], written[0], result_place, result_bits)]
         destination(lanes, written)
-
-
-def field(dwords: Sequence[u32], start: int, bits: int) -> u32:
-    """With whatever follows it still above."""
-    index, shift = divmod(start, 32)
-    low = dwords[index] >> shift
-    return low if shift + bits <= 32 else low | dwords[index + 1] << 32 - shift
-
-
-def packed(fields: Sequence[u32], bits: int) -> list[u32]:
-    dwords = [u32(0)] * -(-len(fields) * bits // 32)
-    for number, value in enumerate(fields):
-        index, shift = divmod(number * bits, 32)
-        dwords[index] |= value << shift
-        if shift + bits > 32:
-            dwords[index + 1] |= value >> 32 - shift
-    return dwords

@@ -8,10 +8,9 @@ from operator import or_
 from lanewise.errors import UnsupportedError
 from lanewise.ir import Bool, Int, i32, u32, u64
 from lanewise.isa.forms.operands import Source
-from lanewise.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE, Instruction
+from lanewise.isa.instruction import CACHE_MODIFIERS, PRIVATE_APERTURE, SHARED_APERTURE, Instruction
 from lanewise.isa.wave import M0, Access, Atomic, Lanes, Piece, Space, Wave
 
-CACHE_MODIFIERS = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope", "nv")
 _DEVICE_SCOPE = 2
 
 

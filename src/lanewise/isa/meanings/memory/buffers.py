@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise.ir import Bool, select, u32, u64
-from lanewise.isa.instruction import Instruction, Operand
-from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, Addressing
+from lanewise.isa.instruction import CACHE_MODIFIERS, Instruction, Operand
+from lanewise.isa.meanings.memory.addressing import Addressing
 from lanewise.isa.wave import Access, Lanes, Piece, Space, Wave
 from lanewise.targets import GFX942, GFX950, GFX1100, GFX1201, Target
 

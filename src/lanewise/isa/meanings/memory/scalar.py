@@ -4,8 +4,8 @@ from lanewise.ir import Bool, u32, u64
 from lanewise.isa.forms import idle, meaning
 from lanewise.isa.forms.kinds import join, split
 from lanewise.isa.forms.registry import allow_only
-from lanewise.isa.instruction import Instruction
-from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, is_coherent, signed_offset
+from lanewise.isa.instruction import CACHE_MODIFIERS, Instruction
+from lanewise.isa.meanings.memory.addressing import is_coherent, signed_offset
 from lanewise.isa.meanings.memory.buffers import Resource
 from lanewise.isa.meanings.memory.transfers import DWORDS, NARROW_LOADS, Shape
 from lanewise.isa.meanings.memory.updates import INTEGER, Operation

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from lanewise.ir import Bool, select, u32, u64
 from lanewise.isa.forms import meaning
 from lanewise.isa.forms.registry import allow_only
-from lanewise.isa.instruction import Instruction, Operand
-from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, is_coherent
+from lanewise.isa.instruction import CACHE_MODIFIERS, Instruction, Operand
+from lanewise.isa.meanings.memory.addressing import is_coherent
 from lanewise.isa.meanings.memory.asynchronous import ARRIVE
 from lanewise.isa.wave import Access, Space, Wave
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from lanewise.ir import select, u32
 from lanewise.isa.forms import meaning
+from lanewise.isa.forms.kinds import pack_fields
 from lanewise.isa.instruction import Instruction, Operand
 from lanewise.isa.meanings.memory.transfers import addressing
 from lanewise.isa.wave import Lanes, Wave
@@ -71,14 +72,8 @@ def _declare(size: int, bits: int, source_lane: SourceLane, *mnemonics: str) -> 
             wave.permute(loaded, partial(source_lane, count, slot)) for slot in range(32 * dst.dwords // bits)
         ]
         for lanes in wave.lanes():
-            dwords = [u32(0)] * dst.dwords
-            for slot, row in enumerate(rows):
-                element = _element(lanes, row, lanes.id % count * bits) & (1 << bits) - 1
-                dword, shift = divmod(slot * bits, 32)
-                dwords[dword] |= element << shift
-                if shift + bits > 32:
-                    dwords[dword + 1] |= element >> 32 - shift
-            for dword, value in enumerate(dwords):
+            elements = [_element(lanes, row, lanes.id % count * bits) & (1 << bits) - 1 for row in rows]
+            for dword, value in enumerate(pack_fields(elements, bits)):
                 lanes.write(dst, value, dword)
 
 

@@ -7,6 +7,7 @@ from lanewise import ir
 from lanewise.formats.conversion import decode, encode
 from lanewise.formats.rows import BF16, F16, F32, F64, Format
 from lanewise.ir import Float, Int, f32, f64, select, u32, u64
+from lanewise.isa.forms.kinds import flushed
 from lanewise.isa.instruction import Mode
 from lanewise.isa.wave import Atomic, Space
 
@@ -78,7 +79,7 @@ class _Floats:
         return self._bits(chosen)
 
     def _value(self, bits: Int) -> Float:
-        bits = bits if self._denormals & _KEEPS_INPUTS else self._flushed(bits)
+        bits = bits if self._denormals & _KEEPS_INPUTS else flushed(bits, self._format)
         if self._format.bits == 16:
             return decode(bits.view(u32), self._format)
         return bits.view(f32) if self._format is F32 else bits.view(f64)
@@ -88,11 +89,7 @@ class _Floats:
         bits = encode(value.to(f32), format) if format.bits == 16 else value.view(ir.UNSIGNED[format.bits])
         assert format.nan_code
         bits = select(value.is_nan(), format.nan_code, bits)
-        return bits if self._denormals & _KEEPS_RESULTS else self._flushed(bits)
-
-    def _flushed(self, bits: Int) -> Int:
-        sign = bits & self._format.sign_mask
-        return select(bits ^ sign < 1 << self._format.mantissa, sign, bits)
+        return bits if self._denormals & _KEEPS_RESULTS else flushed(bits, self._format)
 
 
 def _floating(method: Callable[..., Int], format: Format, **options: bool) -> Operation:

@@ -1,8 +1,8 @@
 """gfx1250's buffers, whose size counts bytes whatever their stride. The rules are rocjitsu's."""
 
 from lanewise.ir import Bool, i64, select, u32, u64
-from lanewise.isa.instruction import Instruction, Operand
-from lanewise.isa.meanings.memory.addressing import CACHE_MODIFIERS, Addressing, signed_offset
+from lanewise.isa.instruction import CACHE_MODIFIERS, Instruction, Operand
+from lanewise.isa.meanings.memory.addressing import Addressing, signed_offset
 from lanewise.isa.wave import Access, Lanes, Piece, Space, Wave
 
 _SWIZZLE_AND_TYPE = 0b1101 << 28
