@@ -53,6 +53,9 @@ class Target:
     def __hash__(self) -> int:
         return hash(self.name)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return find_target, (self.name,)  # Rows are compared by identity.
+
 
 # fmt: off
 GFX942  = Target("gfx942",  "Instinct MI300X",   9,  0x4C, (64,),    lds_bytes=64 << 10,  compute_units=304,
@@ -80,7 +83,7 @@ def find_target(name: str | Target) -> Target:
     if isinstance(name, Target):
         return name
     for target in TARGETS:
-        if target.name == name.strip().lower():
+        if target.name == str(name).strip().lower():
             return target
     raise UsageError(f"There is no target {name!r}. The targets are {', '.join(map(str, TARGETS))}.")
 

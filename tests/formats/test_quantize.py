@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 from fractions import Fraction
 
 import gfloat
@@ -272,3 +274,21 @@ def test_rounding_up_equals_a_product_with_the_f32_reciprocal(format):
     powers = np.ceil(np.log2((largest * (1 / top)).astype("f8"))).clip(-126)
     scales = lw.quantize(largest, format, block=32, scale_format="e8m0", scale_rule="up").scales
     np.testing.assert_array_equal(scales.view("u1"), powers + 127)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda tensor: pickle.loads(pickle.dumps(tensor))])
+@pytest.mark.parametrize("scheme", ["e4m3", "mxfp4", "nvfp4"])
+def test_a_copy_can_be_written_to_and_leaves_the_original_alone(duplicate, scheme):
+    original = lw.quantize(np.full((2, 3, 64), 6, np.float32), scheme).T
+    values, other = original.dequantize(), duplicate(original)
+    assert (other.scales.shape, other.codes.dtype) == (original.scales.shape, original.codes.dtype)
+    np.testing.assert_array_equal(other.dequantize(), values)
+    other.codes[...] = 0
+    assert not other.dequantize().any()
+    np.testing.assert_array_equal(original.dequantize(), values)
+
+
+def test_a_format_equals_its_names_and_no_others():
+    format = lw.quantize(np.ones(32, np.float32), "mxfp4").format
+    assert format == "e2m1" and format == "FP4" and format == lw.finfo("fp4")
+    assert format != "e4m3" and format != "nonsense" and format != lw.finfo("i4") and format != 4

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -109,3 +111,14 @@ def test_a_notebook_shows_each_elements_lane():
     assert [each.text for each in page.iter("summary")] == ["A", "B", "C, D"]
     cell = list(ElementTree.fromstring(f"<div>{op.a._repr_html_()}</div>").iter("td"))[2 * 8 + 7]
     assert (cell.text, cell.get("title")) == ("34", "v1[31:16] of lane 34")
+
+
+@pytest.mark.parametrize("name", ["v_mfma_f32_16x16x16_f16", "v_smfmac_f32_16x16x32_f16"])
+def test_an_instruction_survives_copying_and_pickling(name):
+    op = instruction(name, "gfx942")
+    assert copy.deepcopy(op) == op == pickle.loads(pickle.dumps(op))
+
+
+def test_a_target_that_is_no_text_is_refused():
+    with pytest.raises(UsageError, match="There is no target 942"):
+        instructions(942)

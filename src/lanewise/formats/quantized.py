@@ -168,6 +168,22 @@ class Quantized:
             values = arrays.like(products, self.codes)
         return values.swapaxes(-1, -2) if self.transposed else values
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The members that view the parts go as shapes. Copied, they would not share the parts' memory."""
+        parts = self._parts
+        if arrays.is_torch(parts.scales):  # PyTorch cannot unpickle its 8-bit floats.
+            parts = parts._replace(scales=arrays.as_integers(parts.scales))
+        shapes = {name: tuple(np.shape(getattr(self, name))) for name in Parts._fields}
+        return {**vars(self), **shapes, "_parts": parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parts = state["_parts"]
+        parts = parts._replace(scales=operands.typed(parts.scales, state["scale_format"]))
+        shown = parts._replace(codes=operands.typed(parts.codes, state["format"]))
+        vars(self).update(state, _parts=parts)
+        for name, part in shown._asdict().items():
+            vars(self)[name] = None if part is None else part.reshape(state[name])
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         raise UsageError("A Quantized is not an array of values. Use its .dequantize().")
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import UsageError, suggestion
+from lanewise.host.arrays import numpy_dtype
 
 
 class Specials(Enum):
@@ -42,6 +43,14 @@ class Format:
 
     def __repr__(self) -> str:
         return self.name
+
+    def __eq__(self, other: object) -> bool:
+        """As a numpy dtype does, it equals its names, so `format == "e4m3"` is not quietly false."""
+        if isinstance(other, str):
+            return other == self.name or _BY_SPELLING.get(_spelling(other)) is self
+        return other is self if isinstance(other, Format) else NotImplemented
+
+    __hash__ = object.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
         return find_format, (self.name,)  # Rows are compared by identity.
@@ -141,12 +150,7 @@ class Format:
         """The type of an array with one value an element. Where none exists, it holds the stored bits."""
         if self.dtype_name is None:
             return np.dtype(f"f{self.bits // 8}") if self.padding else self.code_dtype
-        if hasattr(np, self.dtype_name):
-            return np.dtype(self.dtype_name)
-        import ml_dtypes
-
-        scalar: type[np.generic] = getattr(ml_dtypes, self.dtype_name)
-        return np.dtype(scalar)
+        return numpy_dtype(self.dtype_name)
 
 
 def _integer(bits: int, signed: bool) -> Format:

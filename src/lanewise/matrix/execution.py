@@ -58,9 +58,8 @@ def execute(op: MatrixOp, given: Mapping[str, ArrayLike | None], exact: bool) ->
 
     d = np.empty((*batch, op.d.registers, op.wave_size), np.uint32)
     if op.d.fixed:
-        d[...] = inputs[
-            "c"
-        ]  # As when D and C are the same registers, so that a half that is not written stays.
+        # As when D and C are the same registers, so that a half that is not written stays.
+        d[...] = inputs["c"]
     arrays = {name: np.ascontiguousarray(words) for name, words in inputs.items()} | {"d": d}
     addresses = np.empty((*batch, len(arrays)), np.int64)
     for place, name in enumerate(op.operands):
@@ -77,7 +76,7 @@ def _compiled(op: MatrixOp, exact: bool) -> Callable[[int, int], None]:
         with ir.loop(count) as number:
             row = addresses + number * (8 * len(op.operands))
             pointers = {name: (row + 8 * place).load(Pointer) for place, name in enumerate(op.operands)}
-            emit_multiply(op, exact=exact, **pointers)
+            emit_multiply(op, exact=exact, staged=None, **pointers)
 
     return ir.jit(run)
 

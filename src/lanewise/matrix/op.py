@@ -10,7 +10,13 @@ from lanewise.formats.rows import Format
 from lanewise.matrix.operand import Operand
 from lanewise.targets import Target
 
-SPARSE_INDEX = Format("u2", exponent=0, mantissa=2, signed=False)
+
+class _SparseIndex(Format):
+    def __reduce__(self) -> Any:
+        return "SPARSE_INDEX"  # No caller can name it, so `find_format` does not know it.
+
+
+SPARSE_INDEX = _SparseIndex("u2", exponent=0, mantissa=2, signed=False)
 """Which of four consecutive k a kept element of a sparse A stands at."""
 
 
