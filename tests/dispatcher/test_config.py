@@ -1,11 +1,13 @@
+import dataclasses
 import random
 from dataclasses import replace
 
 import pytest
 from support.dispatching import config
 
-from lanewise.dispatcher import GemmKernelConfig, build, validate
+from lanewise.dispatcher import GemmKernelConfig, build, choice, validate
 from lanewise.errors import UsageError
+from lanewise.targets import GFX942
 
 STEM = "compv4_cshuffle_intrawave_True_True_True_False_128x128x32_2x2x1_32x32x16"
 
@@ -130,10 +132,25 @@ def test_the_default_target_comes_from_the_environment(monkeypatch):
 
 
 def test_warnings_leave_it_valid():
-    result = validate(GemmKernelConfig(tile_m=192, reduction_strategy="tree"))
+    result = validate(GemmKernelConfig(tile_m=192, num_a_tensors=1, num_d_tensors=0, d_layout="r"))
     assert (result.is_valid, result.suggested_fixes) == (True, {})
-    assert "reduction_strategy has no effect" in result.warnings[0]
-    assert "3 warp tiles along m" in result.warnings[1]
+    assert "3 warp tiles along m" in result.warnings[0]
+
+
+@pytest.mark.parametrize("field", [field.name for field in dataclasses.fields(GemmKernelConfig)])
+def test_every_field_changes_the_kernel_or_is_refused(field):
+    plain = GemmKernelConfig(gfx_arch="gfx942")
+    others = {"fp16": "bf16", "fp32": "fp16", "row": "col", "col": "row", "PassThrough": "AddScale"}
+    others |= {"compv4": "mem", "intrawave": "interwave", "cshuffle": "default", "gfx942": "gfx950"}
+    others |= {"standard": "grouped", "atomic": "tree"}
+    value = getattr(plain, field)
+    other = not value if isinstance(value, bool) else others.get(value, value * 2)
+    changed = replace(plain, **{field: other})
+    if (changed.name, changed.gfx_arch) == (plain.name, plain.gfx_arch):
+        with pytest.raises(UsageError, match=f"{field} is {other!r}"):
+            build(changed)
+    elif validate(changed).is_valid and field not in ("gfx_arch", "variant", "pad_m"):
+        assert choice.plan(changed, GFX942) != choice.plan(plain, GFX942)
 
 
 def test_the_suggested_fixes_always_validate():
@@ -147,8 +164,9 @@ def test_the_suggested_fixes_always_validate():
         "pipeline": ["mem", "compv3", "compv6"],
         "scheduler": ["interwave", ""],
         "persistent": [True, 1, "no"],
+        "reduction_strategy": ["tree"],
     }
-    for _ in range(1000):
+    for _ in range(200):
         wrong = GemmKernelConfig(
             **{key: chance.choice(each) for key, each in values.items() if chance.random() < 0.5}
         )

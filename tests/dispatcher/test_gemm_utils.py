@@ -82,6 +82,7 @@ def test_the_parsers_take_partial_names(name, dtype, layout):
 
 def test_building_gives_a_path_or_none_for_each_and_the_runners_take_them(engine, monkeypatch, capsys):
     monkeypatch.setenv("LANEWISE_ENGINE", engine)
+    monkeypatch.setenv("LANEWISE_CHECK", str(engine == "cpu"))
     configs = [
         config(persistent=True),
         config(pipeline="compv6"),

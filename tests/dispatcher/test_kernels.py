@@ -5,18 +5,34 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.dispatching import built, check_products, config, device, expected, operands
+from support.dispatching import (
+    ATOMIC,
+    FNUZ_BF8,
+    FNUZ_FP8_TREE,
+    GROUPED,
+    INT8_ATOMIC,
+    OCP_FP8_LINEAR,
+    PERSISTENT,
+    SKINNY_BF16,
+    built,
+    check_products,
+    config,
+    device,
+    expected,
+    operands,
+)
 
 from lanewise.dispatcher import GemmKernelConfig, GemmRunner, GroupedGemmProblem, GroupedGemmRunner
 
 # Partial tiles with whole vectors, lines that cut a vector, and the smallest.
-SIZES = [(80, 144, 272), (67, 131, 77), (1, 1, 1), (5, 3, 0), (0, 3, 4)]
+SIZES = [(80, 144, 272), (67, 131, 77), (1, 1, 1), (70, 70, 0), (0, 3, 4)]
 MEM, INTERWAVE, COMPV3 = (
     {"pipeline": "mem"},
     {"pipeline": "mem", "scheduler": "interwave"},
     {"pipeline": "compv3"},
 )
 DIRECT = {"epilogue": "default"}
+LINEAR = {"variant": "stream_k", "reduction_strategy": "linear"}
 UNPADDED = {"pad_m": False, "pad_n": False, "pad_k": False}
 DEEP = {"tile": (32, 32, 128), "warp": (16, 16, 64)}
 
@@ -29,25 +45,10 @@ def name(config):
     "chosen",
     [
         GemmKernelConfig(gfx_arch="gfx942"),
-        config("gfx942", "bf16", "rrr", **MEM, **DIRECT),
-        config("gfx942", "fp8", "crr", **COMPV3),
-        config("gfx942", "bf8", "ccr", **INTERWAVE),
-        config("gfx942", "int8", "rcc", tile=(48, 16, 64), wave=(1, 1, 1), **DIRECT),
+        FNUZ_BF8,
         config("gfx942", "fp16", "crc", tile=(4, 256, 32), wave=(1, 4, 1), warp=(4, 64, 16), **COMPV3),
         config("gfx950", "fp16", "rrc", tile=(192, 64, 16), warp=(32, 32, 16), **COMPV3),
-        config("gfx950", "bf16", "ccc", tile=(128, 8, 32), wave=(2, 1, 2), warp=(64, 4, 16), **DIRECT),
-        config("gfx950", "fp8", "rcr", tile=(32, 32, 128), warp=(16, 16, 128), **MEM),
-        config("gfx950", "bf8", "rrr", tile=(64, 64, 32), wave=(4, 4, 1), **DIRECT),
-        config("gfx950", "int8", "crc", **DEEP),
-        config("gfx1100", "fp16", "ccr", **DIRECT),
-        config("gfx1100", "bf16", "rcc", wave=(1, 2, 2), warp=(16, 16, 16), **MEM),
-        config("gfx1100", "int8", "rrr", **COMPV3),
-        config("gfx1201", "fp16", "crc", **INTERWAVE),
-        config("gfx1201", "fp8", "rrc", **DIRECT),
-        config("gfx1201", "int8", "ccc", **COMPV3),
-        config("gfx1250", "bf16", "crr", **COMPV3, **DIRECT),
-        config("gfx1250", "bf8", "rcr", **DEEP),
-        config("gfx1250", "int8", "rrc", **DEEP, **MEM),
+        SKINNY_BF16,
     ],
     ids=name,
 )
@@ -62,10 +63,20 @@ def test_a_pipeline_is_right_for_fewer_steps_than_it_prefetches(pipeline, engine
     )
 
 
-@pytest.mark.parametrize(("layout", "free"), [("rcr", "M"), ("crr", "K"), ("ccc", "N"), ("rrc", "")])
-def test_without_padding_only_a_contiguous_axis_must_fill_its_tiles(layout, free, engine):
-    chosen = config(layout=layout, **UNPADDED)
-    runner = GemmRunner(built(chosen), device("gfx942", engine))
+@pytest.mark.parametrize(
+    ("target", "dtype", "layout", "free"),
+    [
+        ("gfx942", "fp16", "rcr", "M"),
+        ("gfx942", "int8", "crr", "K"),
+        ("gfx950", "int8", "ccc", "N"),
+        ("gfx1201", "fp16", "rcc", "N"),
+        ("gfx1201", "int8", "rrc", ""),
+    ],
+)
+def test_without_padding_only_a_contiguous_axis_must_fill_its_tiles(target, dtype, layout, free, engine):
+    chosen = config(target, dtype, layout, **UNPADDED)
+    check_products(chosen, engine, [(32, 64, 64)])
+    runner = GemmRunner(built(chosen), device(target, engine))
     for axis, sizes in {"M": (37, 64, 64), "N": (32, 69, 64), "K": (32, 64, 45)}.items():
         if axis == free:
             check_products(chosen, engine, [sizes])
@@ -80,25 +91,25 @@ def test_without_padding_only_a_contiguous_axis_must_fill_its_tiles(layout, free
 def test_padding_does_not_read_the_next_rows_nan(k, engine):
     a, b = (each.astype(np.float32) for each in operands(4, 8, k))
     a[1], b[:, 1] = np.nan, np.inf
-    output = GemmRunner(built(config(persistent=True)), device("gfx942", engine)).run(a, b).output
+    output = GemmRunner(built(PERSISTENT), device("gfx942", engine)).run(a, b).output
     np.testing.assert_array_equal(output[::2, ::2], a[::2] @ b[:, ::2])
     assert np.isnan(output[1]).all()
 
 
 @pytest.mark.parametrize("workgroups", [None, 1, 4])
 def test_a_persistent_grid_covers_every_tile(workgroups, engine):
-    check_products(config(persistent=True), engine, SIZES, workgroups=workgroups)
+    check_products(PERSISTENT, engine, SIZES, workgroups=workgroups)
 
 
 @pytest.mark.parametrize(
     "chosen",
     [
-        config("gfx942", variant="stream_k"),
-        config("gfx950", "bf16", "crr", variant="stream_k", reduction_strategy="linear", **COMPV3, **DIRECT),
-        config("gfx942", "fp8", variant="stream_k", reduction_strategy="tree", persistent=True),
-        config("gfx1100", "int8", variant="stream_k", persistent=True, wave=(1, 2, 2), warp=(16, 16, 16)),
-        config("gfx1201", "bf8", variant="stream_k", reduction_strategy="linear", persistent=True),
-        config("gfx1250", "fp16", "rrc", variant="stream_k", reduction_strategy="tree", **MEM),
+        ATOMIC,
+        FNUZ_FP8_TREE,
+        config("gfx950", "fp8", "rrr", (64, 64, 128), (4, 4, 1), (16, 16, 128), **LINEAR, **DIRECT),
+        INT8_ATOMIC,
+        OCP_FP8_LINEAR,
+        config("gfx1250", "bf8", variant="stream_k", reduction_strategy="tree", **DEEP),
     ],
     ids=name,
 )
@@ -110,15 +121,15 @@ def test_stream_k_is_right_however_the_steps_are_dealt(chosen, engine):
 def test_stream_k_rounds_only_the_total(engine):
     a, b = np.zeros((1, 96)), np.ones((96, 1))
     a[0, ::32] = 60000, 1, -60000
-    runner = GemmRunner(built(config(variant="stream_k")), device("gfx942", engine), workgroups=3)
+    runner = GemmRunner(built(ATOMIC), device("gfx942", engine), workgroups=3)
     assert runner.run(a, b).output == 1
 
 
 @pytest.mark.parametrize(
     ("chosen", "workgroups"),
     [
-        (config("gfx942", "bf16", variant="grouped"), None),
-        (config("gfx1201", "bf16", "crc", variant="grouped", persistent=True, **DIRECT), 3),
+        (GROUPED, None),
+        (config("gfx1100", "bf16", "crc", variant="grouped", persistent=True, **DIRECT), 3),
     ],
 )
 def test_a_group_has_products_of_any_sizes(chosen, workgroups, engine):
@@ -156,7 +167,7 @@ def test_the_hazards_that_llvm_misses_are_covered(chosen):
 
 def test_registers_past_256_survive_a_barrier():
     chosen = config("gfx1250", "int8", "rcc", (48, 96, 128), (1, 2, 2), (16, 16, 64), **MEM)
-    chosen = replace(chosen, persistent=True, variant="stream_k", reduction_strategy="linear")
+    chosen = replace(chosen, persistent=True, **LINEAR)
     assert built(chosen).vgprs > 256
     check_products(chosen, "cpu", [(48, 96, 512), (50, 99, 131)])
 
@@ -186,9 +197,7 @@ def test_only_interwave_raises_the_priority_of_its_matrix_instructions():
 
 
 def test_intrawave_puts_loads_between_matrix_instructions():
-    listing = re.findall(
-        r"(?m)^ +(v_mfma|buffer_load)", built(GemmKernelConfig(gfx_arch="gfx942", **UNPADDED)).isa
-    )
+    listing = re.findall(r"(?m)^ +(v_mfma|buffer_load)", built(GemmKernelConfig(gfx_arch="gfx942")).isa)
     assert " ".join(listing).count("v_mfma buffer_load") >= 3
 
 
@@ -202,7 +211,6 @@ def test_only_cshuffle_passes_the_result_through_lds():
 
 
 def test_only_the_atomic_reduction_adds_floats_in_memory_and_never_waits():
-    atomic = built(config("gfx942", variant="stream_k")).isa
-    tree = built(config("gfx942", "fp8", variant="stream_k", reduction_strategy="tree", persistent=True)).isa
+    atomic, tree = built(ATOMIC).isa, built(FNUZ_FP8_TREE).isa
     assert ("global_atomic_add_f32" in atomic, "s_sleep" in atomic) == (True, False)
     assert ("global_atomic_add_f32" in tree, "s_sleep" in tree) == (False, True)

@@ -4,17 +4,19 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from support import bad_kernels
-from support.command import lanewise
-from support.dispatching import built, config, device
+from support.dispatching import ATOMIC, GROUPED, PERSISTENT, built, config, device
 from typer.testing import CliRunner
 
 from lanewise import cache
 from lanewise.cli.commands import app
-from lanewise.dispatcher import GemmKernel
+from lanewise.dispatcher import GemmKernel, GemmRunner
 from lanewise.dispatcher.sweep import running, verification
 from lanewise.dispatcher.sweep.isolation import Children, Lost
 from lanewise.errors import UnsupportedError, UsageError
@@ -44,12 +46,15 @@ def sweep(*arguments):
 
 
 def test_a_sweep_reports_each_kernel_and_a_rerun_builds_nothing(sweep_file, tmp_path, engine, monkeypatch):
+    monkeypatch.setenv("LANEWISE_CHECK", str(engine == "cpu"))
     options = sweep_file, "--target", "gfx942", "--engine", engine, "-j", 1
     first = sweep(*options, "-o", tmp_path / "out.CSV", "-o", tmp_path / "out.json")
     assert first.exit_code == 0, first.output
     kernel, lines = built(config(**UNPADDED)), first.stdout.splitlines()
     figures = kernel.vgprs, kernel.sgprs, kernel.lds_bytes, 0
-    assert lines[2].split() == ["pass", "0", *map(str, figures), kernel.name]
+    result, error, *rest = lines[2].split()
+    assert (result, rest) == ("pass", [*map(str, figures), kernel.name])
+    assert 0 < float(error) < 2**-11
     assert "Skipped 1, such as: pipeline 'compv5'" in lines[3]
     assert lines[4] == "2 pass; 0 from the cache."
 
@@ -63,20 +68,18 @@ def test_a_sweep_reports_each_kernel_and_a_rerun_builds_nothing(sweep_file, tmp_
 
     monkeypatch.setattr(running, "_guarded", lambda *_: verification.Outcome("failed"))
     assert sweep(*options).stdout.splitlines() == [*lines[:4], "2 pass; 2 from the cache."]
-    for other in (
-        ["--target", "gfx950"],
-        ["--dtype", "bf16"],
-        ["--layout", "ccc"],
-        ["--check", "--engine", "cpu"],
-    ):
+    for other in (["--target", "gfx950"], ["--dtype", "bf16"], ["--layout", "ccc"]):
         assert "2 failed; 0 from the cache" in sweep(*options, *other).stdout
+    with monkeypatch.context() as unchecked:
+        unchecked.setenv("LANEWISE_CHECK", "no")
+        assert "2 failed; 0 from the cache" in sweep(*options, "--engine", "cpu").stdout
     monkeypatch.setattr(running, "fingerprint", lambda: "another version")
     assert "2 failed; 0 from the cache" in sweep(*options).stdout
 
 
 @pytest.mark.parametrize(
     "chosen",
-    [config(persistent=True), config(variant="stream_k"), config("gfx942", "bf16", variant="grouped")],
+    [PERSISTENT, ATOMIC, GROUPED],
     ids=["persistent", "stream_k", "grouped"],
 )
 def test_each_variant_is_verified(chosen, engine):
@@ -89,10 +92,29 @@ def test_a_kernel_that_lacks_its_padding_is_wrong():
     lacking, claimed = built(config(**UNPADDED)), config(**UNPADDED | {"pad_k": True})
     posing = GemmKernel(lacking.name, lacking.target, lacking.code_object)
     posing.__class__ = type("Posing", (GemmKernel,), {"config": claimed})
-    outcome = verification.verify(posing, verification._device("gfx942", "cpu", False))
+    outcome = verification.verify(posing, device("gfx942", "cpu"))
+    device("gfx942", "cpu").findings.clear()
     assert outcome.result == "wrong"
     assert outcome.error > 0.01
-    assert outcome.message.startswith("For 48x128x144, C[")
+    assert outcome.message.startswith("For 48x192x144, C[")
+
+
+def _in_halves(a, b):
+    return np.float16(a[:, :32] @ b[:32]) + np.float16(a[:, 32:] @ b[32:])
+
+
+def _with_m_for_n(a, b):
+    return np.resize((a @ b)[:, : len(a)], (len(a), b.shape[1])).astype(np.float16)
+
+
+@pytest.mark.parametrize(
+    ("product", "result"),
+    [(lambda a, b: np.float16(a @ b), "pass"), (_in_halves, "wrong"), (_with_m_for_n, "wrong")],
+)
+def test_a_narrow_sum_or_a_mistaken_axis_is_wrong(product, result, monkeypatch):
+    kernel = built(config(tile=(32, 32, 32), **UNPADDED, layout="crc"))
+    monkeypatch.setattr(GemmRunner, "run", lambda _, a, b: SimpleNamespace(output=product(a, b)))
+    assert verification.verify(kernel, device("gfx942", "cpu")).result == result
 
 
 def test_a_crash_or_an_exception_costs_only_its_own_kernel(monkeypatch, tmp_path):
@@ -105,15 +127,18 @@ def test_a_crash_or_an_exception_costs_only_its_own_kernel(monkeypatch, tmp_path
     assert sorted(set(messages)) == ["'=1+1", "Its process crashed: Killed.", "RuntimeError: no good"]
 
 
-def test_a_hung_process_is_ended_and_replaced():
+def test_a_process_that_hangs_or_raises_is_ended_and_replaced():
     children = Children()
-    first = children.call(60, os.getpid)
-    assert children.call(60, os.getpid) == first
+    first = children.call(600, os.getpid)
+    assert children.call(600, os.getpid) == first
     with pytest.raises(Lost, match=r"stopped after 0\.2 seconds"):
-        children.call(0.2, bad_kernels.hang)
+        children.call(0.2, time.sleep, 1000)
     with pytest.raises(ProcessLookupError):
         os.kill(first, 0)
-    assert children.call(60, os.getpid) != first
+    second = children.call(600, os.getpid)
+    with pytest.raises(Lost, match="ValueError"):
+        children.call(600, int, "no number")
+    assert len({first, second, children.call(600, os.getpid)}) == 3
     children.close()
 
 
@@ -122,15 +147,33 @@ def test_a_worker_with_other_code_gives_no_verdict():
         verification.examine(verification.Job(config().name, "gfx942", "cpu", False, "another version"))
 
 
-def test_a_dask_cluster_does_the_work(sweep_file):
+def test_ctrl_c_keeps_what_has_finished(sweep_file, tmp_path, monkeypatch):
+    real = running.sweep
+
+    def interrupted(configs, *others):
+        yield from real(configs[:1], *others)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(running, "_guarded", lambda *_: verification.Outcome("pass"))
+    monkeypatch.setattr(running, "sweep", interrupted)
+    assert sweep(sweep_file, "--target", "gfx942", "-o", tmp_path / "out.json").exit_code == 130
+    assert len(json.loads((tmp_path / "out.json").read_text())["kernels"]) == 1
+    monkeypatch.setattr(running, "sweep", real)
+    assert sweep(sweep_file, "--target", "gfx942").stdout.endswith("2 pass; 1 from the cache.\n")
+
+
+def test_a_dask_cluster_does_the_work(sweep_file, monkeypatch):
     distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(running, "_CONNECT_SECONDS", 600)
     places = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **places) as cluster:
-        finished = sweep(sweep_file, "--target", "gfx942", "--scheduler", cluster.scheduler_address)
+        finished = sweep(
+            sweep_file, "--target", "gfx942", "--check", "--scheduler", cluster.scheduler_address
+        )
         assert finished.stdout.endswith("2 pass; 0 from the cache.\n"), finished.output
         assert cluster.scheduler.n_tasks == 2
 
@@ -152,6 +195,8 @@ def test_a_missing_scheduler_is_an_error(sweep_file, monkeypatch):
         (["-o", "missing/out.csv"], "Cannot write"),
         (["--timeout", "nan"], "--timeout"),
         (["--layout", "rc"], "such as rcr"),
+        (["--dtype", "fp16,fp61"], "dtype 'fp61' is not supported"),
+        (["--dtype", ""], "dtype '' is not supported"),
         (["--variant", "multi_d"], "variant 'multi_d' is not supported"),
     ],
 )
@@ -162,7 +207,9 @@ def test_a_bad_option_is_refused_before_any_work(options, words, sweep_file, mon
 
 
 def test_the_command_lists_the_examples_kernels():
-    assert len(lanewise("sweep", EXAMPLE, "--list").stdout.splitlines()) == 6
+    listed = sweep(EXAMPLE, "--target", "gfx942", "--list")
+    assert len(listed.stdout.splitlines()) == 6
+    assert "Skipped 2" in listed.stderr
 
 
 def test_other_commands_do_not_import_the_dispatcher():

@@ -40,18 +40,18 @@ def test_a_sweep_holds_the_valid_combinations_with_the_default_traits():
     "data",
     [
         TEXT.replace("\n", "\r\n").encode(),
-        TEXT.encode("utf-8-sig"),
+        ("\n" + TEXT.replace("\n", "\r\n \t\r\n")).encode("utf-8-sig"),
         TEXT.encode("utf-16"),
         TEXT.upper().replace("TRUE", "true").encode(),
         TEXT.replace("true", '"True"').replace("[64]", '["64", 64.0, 64]').encode(),
         TEXT.replace('{"values": [2]}', "[2]").replace('{"values": [1]}', "1").encode(),
         json.dumps(json.loads(TEXT) | {"_comment": "é", "k_block_per_cu": 1}, sort_keys=True).encode(),
     ],
-    ids=["crlf", "bom", "utf-16", "capitals", "quoted", "bare", "reordered"],
+    ids=["crlf", "bom and blank lines", "utf-16", "capitals", "quoted", "bare", "reordered"],
 )
 def test_a_file_may_be_saved_or_typed_another_way(data, tmp_path):
-    (tmp_path / "sweep.json").write_bytes(data)
-    assert expand_sweep(tmp_path / "sweep.json", "gfx942") == expand_sweep(EXAMPLE, "gfx942")
+    (path := tmp_path / "größe 掃描.JSON").write_bytes(data)
+    assert expand_sweep(path, "GFX942") == expand_sweep(EXAMPLE, "gfx942")
 
 
 def test_a_configuration_survives_its_own_sweep_file(tmp_path):
@@ -78,8 +78,10 @@ def test_types_and_layouts_come_from_the_arguments_or_else_the_file(changed):
 
 def test_what_is_left_out_is_counted_and_named(changed):
     path = changed(trait_config__pipeline=["mem", "comp_async"], k_block_per_cu=2)
-    configs, skipped, ignored = expand(path, "gfx942", None, None, None)
-    assert (len(configs), skipped[0].configurations, ignored) == (4, 4, ["k_block_per_cu"])
+    configs, skipped, _ = expand(path, "gfx942", None, None, None)
+    assert (len(configs), skipped[0].configurations) == (4, 4)
+    with pytest.warns(UserWarning, match="'k_block_per_cu' has no effect"):
+        expand_sweep(path, "gfx942")
     assert "'comp_async' is not supported" in skipped[0].example
     with pytest.raises(UsageError, match=r"(?s)None of the configurations.*no matrix instruction for fp8"):
         expand_sweep(path, "gfx1100", "fp8")

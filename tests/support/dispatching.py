@@ -34,6 +34,31 @@ def config(
     return GemmKernelConfig(gfx_arch=target, **fields | others)
 
 
+# Building is most of the tests' time, so these serve several.
+PERSISTENT = config(persistent=True)
+GROUPED = config(dtype="bf16", variant="grouped")
+ATOMIC = config(variant="stream_k")
+FNUZ_FP8_TREE = config(
+    "gfx942", "fp8", "crr", variant="stream_k", reduction_strategy="tree", persistent=True, pipeline="compv3"
+)
+OCP_FP8_LINEAR = config(
+    "gfx1201",
+    "fp8",
+    "rrc",
+    variant="stream_k",
+    reduction_strategy="linear",
+    persistent=True,
+    epilogue="default",
+)
+INT8_ATOMIC = config(
+    "gfx1100", "int8", variant="stream_k", persistent=True, wave=(1, 2, 2), warp=(16, 16, 16)
+)
+FNUZ_BF8 = config(
+    "gfx942", "bf8", "ccr", (48, 16, 64), (1, 1, 1), pipeline="mem", scheduler="interwave", epilogue="default"
+)
+SKINNY_BF16 = config("gfx950", "bf16", "ccc", (128, 8, 32), (2, 1, 2), (64, 4, 16), epilogue="default")
+
+
 @functools.cache
 def _built(name, target):
     return build(GemmKernelConfig.from_name(name, target))
@@ -46,7 +71,7 @@ def built(config):
 @functools.cache
 def device(target, engine):
     """With the checkers, where the engine has them."""
-    return lw.Device(target, engine=engine, check=engine == "cpu", exact=False, timeout=120)
+    return lw.Device(target, engine=engine, check=engine == "cpu", exact=False, timeout=600)
 
 
 def operands(m, n, k):

@@ -39,7 +39,7 @@ def sweep(
     only_list: Annotated[bool, typer.Option("--list", help="Only print the valid kernels' names.")] = False,
 ) -> None:
     """Build and verify every GEMM kernel of a sweep file. Exits with 1 unless all pass."""
-    from lanewise.dispatcher.sweep import command, running
+    from lanewise.dispatcher.sweep import command, reports, running
     from lanewise.dispatcher.sweep.expansion import expand
     from lanewise.host.threads import core_count
     from lanewise.runtime.settings import Settings
@@ -47,15 +47,19 @@ def sweep(
     settings = Settings.choose(target=target, engine=engine, check=check or None)
     if not 0 < timeout <= _MOST_SECONDS:
         raise UsageError(f"--timeout is {timeout:g}, and must be above 0 and at most {_MOST_SECONDS}.")
+    if scheduler is not None and not scheduler.strip():
+        raise UsageError("--scheduler is empty, and needs an address such as tcp://host:8786.")
     if scheduler is not None and jobs is not None:
         raise UsageError("--jobs is for this machine. With --scheduler, the cluster's threads set the count.")
     if only_list and output:
         raise UsageError("--list verifies nothing, so there is nothing for --output.")
     command.check_outputs(output or (), file)
     expansion = expand(file, settings.target.name, dtype, layout, variant)
-    for key in expansion.ignored_keys:
-        command.tell(f"{file}: the key {key!r} has no effect here.")
+    for message in expansion.warnings:
+        command.tell(message)
     if only_list:
+        for line in reports.skips(expansion.skipped):
+            command.tell(line)
         print(*(config.name for config in expansion.configs), sep="\n")
         return
     if scheduler is not None:

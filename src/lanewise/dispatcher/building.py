@@ -24,6 +24,7 @@ from lanewise.tile.compiled import Resources
 VERSION = 1
 """Of the file, and of the kernels' parameters."""
 _DESCRIPTION, _CODE = "kernel.json", "kernel.hsaco"
+_MOST_BYTES = 256 << 20
 _IDLE_FOR_ONE = {"s_nop": "s_nop 0", "v_nop": "v_nop"}
 
 
@@ -92,12 +93,23 @@ def build(config: GemmKernelConfig) -> GemmKernel:
     raise CompileError(f"clang leaves a hazard beside a matrix instruction of {config.name}.")
 
 
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """zipfile bounds what it inflates, but not what its other methods unpack."""
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is neither stored nor deflated.")
+    if entry.file_size > _MOST_BYTES:
+        raise ValueError(f"{name} has {entry.file_size} bytes, and the limit is {_MOST_BYTES}.")
+    with archive.open(entry) as file:
+        return file.read(entry.file_size + 1)
+
+
 def load(path: str | os.PathLike[str]) -> GemmKernel:
     """Reopen what `GemmKernel.save` wrote."""
-    data = read_file(Path(path))
+    data = read_file(Path(path), _MOST_BYTES)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            description = json.loads(archive.read(_DESCRIPTION))
+            description = json.loads(_member(archive, _DESCRIPTION))
             if description["version"] != VERSION:
                 raise UnsupportedError(
                     f"{path} has version {description['version']!r} of the format, and this lanewise reads "
@@ -105,7 +117,7 @@ def load(path: str | os.PathLike[str]) -> GemmKernel:
                 )
             config = GemmKernelConfig.from_name(description["name"], str(description["target"]))
             require_valid(config)
-            kernel = GemmKernel(config.name, target_of(config), archive.read(_CODE))
+            kernel = GemmKernel(config.name, target_of(config), _member(archive, _CODE))
         CodeObject.read(kernel.code_object, kernel.target).kernel(kernel.name)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, TypeError, ValueError) as error:
         raise CodeObjectError(f"{path} is not a saved GEMM kernel, or is damaged: {error}") from error

@@ -176,7 +176,7 @@ class GemmKernelConfig:
         }
 
     def to_codegen_json(self) -> dict[str, Any]:
-        """The contents of a sweep file that holds only this configuration."""
+        """The contents of a sweep file for only these sizes and traits. It names no type or layout."""
         contents: dict[str, Any] = {
             "tile_config": {key: [getattr(self, field)] for key, field in SIZE_KEYS.items()},
             "trait_config": {field: [getattr(self, field)] for field in (*TRAITS, *FLAGS)},

@@ -33,6 +33,11 @@ Array = NDArray[Any]
 Source = GemmKernel | GemmKernelConfig | str | os.PathLike[str]
 
 
+def _require(what: str, value: object, kind: type) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise UsageError(f"{what} must be a {kind.__name__}, not {value!r}.")
+
+
 def _kernel_of(source: Source, device: Device | None) -> GemmKernel:
     if isinstance(source, GemmKernelConfig):
         arch = source.gfx_arch or (device.target.name if device else None)
@@ -53,8 +58,8 @@ def _operands(a: Any, b: Any, stated: Sequence[int] | None) -> tuple[Array, Arra
             f"A must be M × K and B K × N, whatever the layout. They are {a.shape} and {b.shape}."
         )
     problem = Shape(a.shape[0], b.shape[1], a.shape[1])
-    if stated is not None and tuple(stated) != problem:
-        raise UsageError(f"The problem has M, N and K {tuple(stated)}, and the arrays have {tuple(problem)}.")
+    if stated is not None and not np.array_equal(stated, problem):
+        raise UsageError(f"The problem has M, N and K {stated}, and the arrays have {tuple(problem)}.")
     return a, b, problem
 
 
@@ -69,6 +74,7 @@ class _Runner:
         self, kernel: Source, device: Device | None = None, *, workgroups: int | None = None
     ) -> None:
         """`workgroups` stands for the count of compute units, in a persistent or stream-K kernel's grid."""
+        _require("`device`", device, Device)
         self.kernel = _kernel_of(kernel, device)
         self.kernel_name, config = self.kernel.name, self.kernel.config
         if (config.variant == "grouped") != self._is_grouped:
@@ -127,6 +133,7 @@ class GemmRunner(_Runner):
 
     def run(self, A: Any, B: Any, problem: GemmProblem | None = None) -> GemmResult:
         """A is M × K and B is K × N, of any number type. They are encoded and laid out for the kernel."""
+        _require("`problem`", problem, GemmProblem)
         a, b, sizes = _operands(A, B, (problem.M, problem.N, problem.K) if problem else None)
         if reason := launch.refusal(self._plan, sizes):
             return GemmResult(None, -1.0, DOES_NOT_FIT, 0.0, self.kernel_name, message=reason)
@@ -144,6 +151,7 @@ class GroupedGemmRunner(_Runner):
     def run(
         self, A_list: Sequence[Any], B_list: Sequence[Any], problem: GroupedGemmProblem | None = None
     ) -> GroupedGemmResult:
+        _require("`problem`", problem, GroupedGemmProblem)
         stated: Sequence[Any] = problem.groups if problem else [None] * len(A_list)
         if not len(A_list) == len(B_list) == len(stated):
             raise UsageError(f"There are {len(A_list)} As and {len(B_list)} Bs for {len(stated)} groups.")

@@ -44,6 +44,8 @@ CHOICES: dict[str, Collection[str]] = {
 MOST_SIZE = 1 << 20
 _FIELDS = [field.name for field in fields(GemmKernelConfig)]
 _OF_OTHER_VARIANTS = _FIELDS[_FIELDS.index("reduction_strategy") :]
+# As good as the defaults, since they are true of a plain product.
+_ALSO_IDLE = {"num_a_tensors": 1, "num_b_tensors": 1, "num_d_tensors": 0, "layout_d": "r", "d_layout": "r"}
 
 
 @dataclass
@@ -90,7 +92,7 @@ def validate(config: GemmKernelConfig) -> ValidationResult:
 
 
 def first_fault(config: GemmKernelConfig) -> Fault | None:
-    """Quicker than `validate`, for fields that have the right Python types."""
+    """Quicker than `validate`, for the fields that a sweep file sets, with the right Python types."""
     return next((fault for rule in (_names, _types, *_RULES) for fault in rule(config)), None)
 
 
@@ -150,6 +152,15 @@ def _types(config: GemmKernelConfig) -> Iterator[Fault]:
             yield Fault(field, f"{field} is {value!r}, and must be {wanted} for {dtype}.", {field: wanted})
 
 
+def _unused(config: GemmKernelConfig) -> Iterator[Fault]:
+    """A kernel that left out an element-wise operation would give other numbers than were asked for."""
+    for field in _OF_OTHER_VARIANTS[config.variant == "stream_k" :]:
+        value, default = getattr(config, field), getattr(GemmKernelConfig, field)
+        if value not in (default, _ALSO_IDLE.get(field, default)):
+            message = f"{field} is {value!r}, and the {config.variant} variant has no such choice."
+            yield Fault(field, message, {field: default})
+
+
 def _scheduler(config: GemmKernelConfig) -> Iterator[Fault]:
     offered = PIPELINES[config.pipeline].schedulers
     if config.scheduler not in offered:
@@ -157,13 +168,19 @@ def _scheduler(config: GemmKernelConfig) -> Iterator[Fault]:
         yield Fault("scheduler", message, {"scheduler": offered[0]})
 
 
+@functools.lru_cache(maxsize=1024)
+def _unlisted(what: str, names: tuple[str, ...], given: Shape, offered: tuple[Any, ...]) -> Fault:
+    """Cached, since most of a large sweep ends here."""
+    nearest = min(
+        offered, key=lambda each: sum(abs(math.log2(a / b)) for a, b in zip(each, given, strict=True))
+    )
+    message = f"{what} {_either(offered)}, not {_either([given])}."
+    return Fault(names[0], message, dict(zip(names, nearest, strict=True)))
+
+
 def _listed(what: str, names: tuple[str, ...], given: Shape, offered: Collection[Any]) -> Iterator[Fault]:
     if given not in offered:
-        nearest = min(
-            offered, key=lambda each: sum(abs(math.log2(a / b)) for a, b in zip(each, given, strict=True))
-        )
-        message = f"{what} {_either(offered)}, not {_either([given])}."
-        yield Fault(names[0], message, dict(zip(names, nearest, strict=True)))
+        yield _unlisted(what, names, given, tuple(offered))
 
 
 def _waves(config: GemmKernelConfig) -> Iterator[Fault]:
@@ -229,9 +246,6 @@ def _lds(config: GemmKernelConfig) -> Iterator[Fault]:
 
 
 def _warnings(config: GemmKernelConfig) -> Iterator[str]:
-    for field in _OF_OTHER_VARIANTS[config.variant == "stream_k" :]:
-        if getattr(config, field) != getattr(GemmKernelConfig, field):
-            yield f"{field} has no effect on the {config.variant} variant."
     for axis, size, unit, each in zip(
         "mn", shape(config, TILE), _units(config), shape(config, WARP_TILE), strict=False
     ):
@@ -243,5 +257,5 @@ def _warnings(config: GemmKernelConfig) -> Iterator[str]:
 
 
 # Each check may rely on those before it.
-_SPELLINGS = (_architecture, _names, _numbers, _types)
+_SPELLINGS = (_architecture, _names, _numbers, _types, _unused)
 _RULES = (_scheduler, _waves, _warp_tile, _multiples, _registers, _lds)

@@ -38,6 +38,15 @@ __all__ = [
     "GpuGroupedGemmRunner",
     "GroupedGemmProblem",
     "GroupedGemmResult",
+    "_bf8_u8_to_fp32",
+    "_bf16_u16_to_fp32",
+    "_dtype_from_kernel_name",
+    "_fnuz_decode_table",
+    "_fp8_u8_to_fp32",
+    "_fp32_to_bf8_u8",
+    "_fp32_to_bf16_u16",
+    "_fp32_to_fp8_u8",
+    "_layout_from_kernel_name",
     "_output_dtype",
     "expand_sweep",
     "setup_multiple_gemm_dispatchers",
@@ -99,8 +108,15 @@ def setup_multiple_gemm_dispatchers(
         key = cache.key(name, kernel.code_object, cache.source_key(building.__file__))
         return cache.folder("kernels", key, lambda folder: kernel.save(folder / name)) / name
 
+    # One is built alone, to finish the late imports. Under pytest they parse source, as tracing does, and
+    # Python 3.11 cannot do that in two threads at once.
+    paths, rest = [], iter(configs)
+    for config in rest:
+        paths.append(path := saved(config))
+        if path:
+            break
     with ThreadPoolExecutor(max_workers or core_count()) as threads:
-        return list(threads.map(saved, configs))
+        return [*paths, *threads.map(saved, rest)]
 
 
 class GpuGroupedGemmRunner(GroupedGemmRunner):

@@ -2,11 +2,13 @@
 
 import itertools
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lanewise.dispatcher.choice import INPUT_DTYPES
 from lanewise.dispatcher.config import FLAGS, SIZE_KEYS, GemmKernelConfig, dtype_fields, layout_fields
 from lanewise.dispatcher.sweep import files
 from lanewise.dispatcher.validation import first_fault, target_of
@@ -23,7 +25,7 @@ class Skipped(NamedTuple):
 class Expansion(NamedTuple):
     configs: list[GemmKernelConfig]
     skipped: list[Skipped]
-    ignored_keys: list[str]
+    warnings: list[str]
 
 
 def expand_sweep(
@@ -37,7 +39,10 @@ def expand_sweep(
 
     What is left out comes from the file, or else is LANEWISE_TARGET, fp16, rcr and standard.
     """
-    return expand(Path(config_path), arch, dtype, layout, variant).configs
+    expansion = expand(Path(config_path), arch, dtype, layout, variant)
+    for message in expansion.warnings:
+        warnings.warn(message, stacklevel=2)
+    return expansion.configs
 
 
 def expand(
@@ -54,14 +59,19 @@ def expand(
 
     # An axis is a list of the fields that each of its values sets.
     choices = {name: [{name: value} for value in values] for name, values in axes.items()}
-    if dtype:
+    if dtype is not None:
         choices = {name: each for name, each in choices.items() if not name.startswith("dtype")}
-    types = [dtype_fields(each) for each in (_words(dtype) if dtype else axes.get("dtype_a", ["fp16"]))]
+    named = axes.get("dtype_a", ["fp16"]) if dtype is None else _words(dtype)
+    types = [dtype_fields(each) for each in named]
     choices = {"dtype_a": types} | {name: each for name, each in choices.items() if name != "dtype_a"}
-    if layout:
+    if layout is not None:
         choices = {name: each for name, each in choices.items() if not name.startswith("layout")}
         choices["layout"] = [layout_fields(each) for each in _words(layout)]
     files.check_count(choices.values())
+    # Left among the skipped, a mistyped argument would pass for a sweep that had covered it.
+    for each in _words(dtype) if dtype is not None else ():
+        if each not in INPUT_DTYPES:
+            raise UsageError(f"The dtype {each!r} is not supported. Use {', '.join(INPUT_DTYPES)}.")
 
     # No rule looks at the flags. The order does not depend on that of the file's keys.
     flags = list(_combinations(choices.pop(flag) for flag in FLAGS))
@@ -79,7 +89,8 @@ def expand(
     if not configs:
         reasons = "".join(f"\n  {each.configurations}, such as: {each.example}" for each in skipped)
         raise UsageError(f"None of the configurations in {path} is valid.{reasons}")
-    return Expansion(list(configs.values()), skipped, ignored)
+    idle = [f"{path}: the key {key!r} has no effect here." for key in ignored]
+    return Expansion(list(configs.values()), skipped, idle)
 
 
 def _words(text: str) -> list[str]:

@@ -29,7 +29,7 @@ class _Child:
         with theirs:
             # A group of its own, so that a compiler that it has started ends with it.
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                [sys.executable, "-P", __file__, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
                 pass_fds=[theirs.fileno()],

@@ -72,9 +72,12 @@ def table(rows: Sequence[Row]) -> Iterator[str]:
         yield from (f"        {text}" for text in outcome.message.splitlines())
 
 
+def skips(skipped: Sequence[Skipped]) -> list[str]:
+    return [f"Skipped {each.configurations}, such as: {each.example}" for each in skipped]
+
+
 def summary(rows: Sequence[Row], skipped: Sequence[Skipped]) -> Iterator[str]:
-    for each in skipped:
-        yield f"Skipped {each.configurations}, such as: {each.example}"
+    yield from skips(skipped)
     results = Counter(row.outcome.result for row in rows)
     counts = ", ".join(f"{count} {result}" for result, count in sorted(results.items())) or "none finished"
     yield f"{counts}; {sum(row.is_cached for row in rows)} from the cache."

@@ -13,10 +13,15 @@ from lanewise.dispatcher.config import GemmKernelConfig
 from lanewise.dispatcher.kernels.plan import Plan, Shape
 from lanewise.dispatcher.runner import GemmRunner, GroupedGemmRunner
 from lanewise.errors import UnsupportedError
+from lanewise.formats.rows import F32
 from lanewise.runtime.device import Device
 
-# Fewer than the four tiles, so that a persistent kernel loops; and enough for five to share a tile.
-_PERSISTENT_WORKGROUPS, _STREAM_K_WORKGROUPS = 3, (3, 19)
+# Unequal, so that a kernel which mistakes M for N is wrong.
+_TILES = Shape(2, 3, 5)
+_PERSISTENT_WORKGROUPS = 4
+# Whole tiles beyond the shared ones; shares that cross a tile's end; and five workgroups to a tile.
+_STREAM_K_WORKGROUPS = 2, 4, 30
+_FLOAT8_BITS = 3
 
 
 class Job(NamedTuple):
@@ -62,31 +67,36 @@ def _device(target: str, engine: str, check: bool) -> Device:
     return Device(target, engine=engine, check=check, exact=False, profile=False, threads=threads)
 
 
-def problems(plan: Plan) -> list[Shape]:
-    """Two tiles by two, of five steps. Where the kernel allows, the last is partial, and then also ragged."""
-    whole, exact = Shape(2 * plan.tile.m, 2 * plan.tile.n, 5 * plan.tile.k), launch.exact_axes(plan)
-    found = []
-    for is_ragged in (False, True):
-        cuts = (3 if is_ragged else 16 * (size >= 32) for size in plan.tile)
-        found.append(
-            Shape(
-                *(
-                    size - cut * (axis not in exact)
-                    for axis, size, cut in zip("mnk", whole, cuts, strict=True)
-                )
-            )
-        )
+def _problems(plan: Plan) -> list[Shape]:
+    """Where the kernel allows, the last tiles are partial, and then also ragged."""
+    whole = {axis: count * size for axis, count, size in zip("mnk", _TILES, plan.tile, strict=True)}
+    free = whole.keys() - launch.exact_axes(plan)
+    found = [
+        Shape(*(size - cut * (axis in free) for (axis, size), cut in zip(whole.items(), cuts, strict=True)))
+        for cuts in ([16 * (size >= 32) for size in plan.tile], [3, 3, 3])
+    ]
     return list(dict.fromkeys(found))
 
 
+def _inputs(plan: Plan, problem: Shape, random: np.random.Generator) -> tuple[Any, Any]:
+    """With as many bits as keep every sum exact in the accumulator, so that a narrower one would show."""
+    format, spare = plan.a.dtype.format, F32.mantissa + 1 - problem.k.bit_length()
+    if format.is_integer:
+        most, unit = 1 << format.bits - 1, 1
+    else:
+        # NVIDIA's tensor cores keep fewer bits of a sum of 8-bit floats.
+        bits = _FLOAT8_BITS if format.bits == 8 else min(format.mantissa + 1, spare // 2)
+        most, unit = 1 << bits, 2**-bits
+    m, n, k = problem
+    return random.integers(-most, most, (m, k)) * float(unit), random.integers(-most, most, (k, n)) * float(
+        unit
+    )
+
+
 def verify(kernel: GemmKernel, device: Device) -> Outcome:
-    """The inputs and the sums are exact in every type, so C must be the exact product, rounded once."""
+    """The inputs and the sums are exact, so C must be the exact product, rounded once."""
     plan, random = choice.plan(kernel.config, kernel.target), np.random.default_rng(0)
-    unit = 1 if plan.a.dtype.format.is_integer else 1 / 8
-    inputs = [
-        (random.integers(-8, 9, (m, k)) * float(unit), random.integers(-8, 9, (k, n)) * float(unit))
-        for m, n, k in problems(plan)
-    ]
+    inputs = [_inputs(plan, problem, random) for problem in _problems(plan)]
     device.findings.clear()
     result, message, errors = "pass", "", []
     for (a, b), output in _outputs(kernel, plan, device, inputs):
