@@ -21,7 +21,7 @@ GEMMS = [
     ("fp8 WMMA", native.KERNELS / "fp8_gemm.hip", "gfx1201", "e4m3"),
 ]
 SPEED_UPS = {2: 1.8, 16: 12}
-WARM_UP_LAUNCHES = 3
+WARM_UP_LAUNCHES = 2
 
 
 def rows():

@@ -84,3 +84,12 @@ def test_wide_accesses_with_gaps(device):
         out = np.zeros((512, 4), np.int32)
         swap(fours, out)
         np.testing.assert_array_equal(out, fours[::2, [1, 0, 3, 2]])
+
+
+def test_a_workgroup_may_wait_for_one_that_its_thread_has_claimed():
+    device = lw.Device("gfx942", engine="cpu", threads=1, timeout=60)
+    kernel = device.compile(SOURCE)["first_awaits_second"][1 << 14, 1]
+    for waits in 0, 0, 1:  # Short workgroups are claimed several at a time.
+        done = np.zeros(1 << 14, np.int32)
+        kernel(done, waits)
+        assert done.all()

@@ -26,3 +26,8 @@ KERNEL swap_pairs(const int4* in, int4* out) {
   const int4 four = in[2 * i];
   out[i] = make_int4(four.y, four.x, four.w, four.z);
 }
+
+KERNEL first_awaits_second(int* done, int waits) {
+  while (waits && blockIdx.x == 0 && !__atomic_load_n(done + 1, __ATOMIC_RELAXED)) {}
+  __atomic_store_n(done + blockIdx.x, 1, __ATOMIC_RELAXED);
+}

@@ -53,12 +53,16 @@ class _Places(NamedTuple):
 
 def elements(vector: IntT) -> list[IntT]:
     """A trip through memory is faster than extracting every element of a register."""
-    size = vector.bits // 8
-    buffer = ir.stack(size * vector.width)
-    buffer.store(vector, align=32, volatile=True)
+    size, buffer = vector.bits // 8, _spilled(vector)
     return [
         (buffer + size * lane).load(type(vector), align=size, volatile=True) for lane in range(vector.width)
     ]
+
+
+def _spilled(vector: Int) -> Pointer:
+    buffer = ir.stack(vector.bits // 8 * vector.width)
+    buffer.store(vector, align=32, volatile=True)
+    return buffer
 
 
 def load(lanes: "LaneLoop", access: Access) -> list[u32]:
@@ -118,12 +122,15 @@ def atomic(lanes: "LaneLoop", access: Access, operation: Atomic, data: Sequence[
     if access.coherent:
         lanes.wave.pause()
     kind = type(data[0])
-    old = ir.Variable(kind(0).splat(lanes.width))
+    # Picking an element of a vector by a variable would store the whole vector each time.
+    listed_offsets, old, *listed_data = map(
+        _spilled, (offsets, kind(0).splat(lanes.width), *(values.splat(lanes.width) for values in data))
+    )
     enabled_bits = enabled.pack()
     with ir.loop(lanes.width) as counter, ir.when(enabled_bits.bit(counter)):
         lane = counter.to(u32)
-        place = base + offsets[lane]
-        own_data = [values[lane] for values in data]
+        place = base + (listed_offsets + lane * (offsets.bits // 8)).load(type(offsets))
+        own_data = [(listed + lane * (kind.bits // 8)).load(kind) for listed in listed_data]
         if access.space is Space.GLOBAL:
             misaligned = place.address % access.size != 0
             lanes.wave.fail_if(
@@ -133,8 +140,8 @@ def atomic(lanes: "LaneLoop", access: Access, operation: Atomic, data: Sequence[
         else:  # One thread runs all of a workgroup.
             before = place.load(kind)
             place.store(operation.update(before, *own_data))
-        old.value = old.value.replace(lane, before)
-    return old.value
+        (old + lane * (kind.bits // 8)).store(before)
+    return old.load(kind, lanes.width)
 
 
 def scalar_load(wave: "CpuWave", address: u64, size: int, valid: Bool | None) -> list[u32]:

@@ -17,7 +17,7 @@ from lanewise.engines.cpu.program import Program
 from lanewise.engines.cpu.scheduler import Outcome
 from lanewise.engines.cpu.seats import Seat
 from lanewise.engines.cpu.spinning import Worker
-from lanewise.engines.cpu.state import CACHED_PAGES, LaunchState, wave_bytes
+from lanewise.engines.cpu.state import CACHED_PAGES, Claim, LaunchState, wave_bytes
 from lanewise.engines.faults import CLOSED_BARRIER, Place, fault_error
 from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
@@ -32,6 +32,8 @@ _FIRST_SLICE_STEPS = 4096
 _SLICE_SECONDS, _SLICE_GROWTH = 0.01, 16
 _DISPATCH_PACKET_BYTES = 64
 _LONG_SECONDS = 0.05
+# Short workgroups are taken several at a time, or the threads would queue for the counter.
+_CLAIM_SECONDS, _FEWEST_CLAIMS = 50e-6, 512
 
 
 class Execution:
@@ -80,6 +82,7 @@ class Execution:
             arena_bytes=arena().size,
             known_pages=0 if self._known_pages is None else address_of(self._known_pages),
             workgroup_count=launch.workgroup_count,
+            claim_size=_claim_size(launch.workgroup_count, program.workgroup_seconds),
             grid=launch.grid,
             block=launch.block,
             cluster=descriptor.cluster or (1, 1, 1),
@@ -145,9 +148,10 @@ class Execution:
         """
         memories = [np.zeros(watch.thread_bytes, np.uint8) for watch in self._watches]
         self._observed.append(memories)
+        claim = np.zeros((), Claim.dtype)
 
         def new_seat() -> Seat:
-            seat = Seat.take(self._launch, address_of(self._state), address_of(heat))
+            seat = Seat.take(self._launch, address_of(self._state), address_of(heat), address_of(claim))
             if self._watches:
                 seat.observe(*seat_memory(self._watches, memories, self._launch.waves_per_workgroup))
             return seat
@@ -173,8 +177,8 @@ class Execution:
                 seats.rotate(-1)
                 if fruitless_stalls >= len(seats):
                     fruitless_stalls = 0
-                    seats.extendleft([new_seat() for _ in range(self._seats_to_add(len(seats)))])
-                if worker.is_due() and not self._seats_to_add(len(seats)):
+                    seats.extendleft([new_seat() for _ in range(self._seats_to_add(len(seats), claim))])
+                if worker.is_due() and not self._seats_to_add(len(seats), claim):
                     self._refuse_to_spin(worker, seats)
             elif outcome == Outcome.FAULTED:
                 host = [Allocation(array.address, array.size, array.label) for array in self._host]
@@ -218,16 +222,23 @@ class Execution:
     def _unstarted_workgroups(self) -> int:
         return max(self._launch.workgroup_count - int(self._state["next_workgroup"]), 0)
 
-    def _seats_to_add(self, seats: int) -> int:
+    def _seats_to_add(self, seats: int, claim: NDArray[np.void]) -> int:
         target = self._launch.kernel.target
         resident = target.compute_units * target.waves_per_compute_unit // self._launch.waves_per_workgroup
-        return min(seats, resident - seats, self._unstarted_workgroups())
+        claimed = min(int(claim["end"]), self._launch.workgroup_count) - int(claim["next"])
+        return min(seats, resident - seats, self._unstarted_workgroups() + max(claimed, 0))
 
     def _all_seats(self) -> list[Seat]:
         return [seat for seats in self._seats for seat in seats.copy()]
 
     def _where(self) -> str:
         return whereabouts.describe(self._launch, whereabouts.positions(self._launch, self._all_seats()))
+
+
+def _claim_size(workgroups: int, seconds_each: float) -> int:
+    return (
+        max(min(int(_CLAIM_SECONDS / seconds_each), workgroups // _FEWEST_CLAIMS), 1) if seconds_each else 1
+    )
 
 
 def _host_row(array: HostArray) -> tuple[int, int, int, int]:

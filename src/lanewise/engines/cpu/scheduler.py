@@ -8,6 +8,7 @@ from lanewise import ir
 from lanewise.engines.cpu import barrier, named_barriers
 from lanewise.engines.cpu.reach import define_admit
 from lanewise.engines.cpu.state import (
+    Claim,
     Heat,
     LaunchState,
     Observed,
@@ -73,7 +74,7 @@ def _schedule(place: Pointer, steps: u64) -> u32:  # type: ignore[return]
 
     with ir.forever():
         with ir.when(workgroup.live_waves == 0):
-            number = (launch.pointer + LaunchState.next_workgroup.offset).atomic("add", u64(1))
+            number = _next_workgroup(Claim(workgroup.claim), launch)
             stop_if(number >= launch.workgroup_count, Outcome.FINISHED)
             _start_workgroup(workgroup, launch, number)
 
@@ -98,6 +99,15 @@ def _schedule(place: Pointer, steps: u64) -> u32:  # type: ignore[return]
             workgroup.patience = _PATIENCE
             ir.leave(u32(Outcome.STALLED))
         stop_if(workgroup.steps_run >= limit, Outcome.OUT_OF_STEPS)
+
+
+def _next_workgroup(claim: Claim, launch: LaunchState) -> u64:
+    with ir.when(claim.next == claim.end):
+        claim.next = (launch.pointer + LaunchState.next_workgroup.offset).atomic("add", launch.claim_size)
+        claim.end = claim.next + launch.claim_size
+    number = claim.next
+    claim.next = number + 1
+    return number
 
 
 def _wave(workgroup: WorkgroupState, launch: LaunchState, index: u32) -> WaveState:

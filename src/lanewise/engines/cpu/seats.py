@@ -32,7 +32,7 @@ class Seat:
         self.address = np.frombuffer(self._memory, np.uint8, 1).ctypes.data
 
     @classmethod
-    def take(cls, launch: Launch, launch_state: int, heat: int) -> "Seat":
+    def take(cls, launch: Launch, launch_state: int, heat: int, claim: int) -> "Seat":
         wave_size = launch.kernel.wave_size
         # Room for the largest workgroup keeps each wave at one place, so its zero register stays zero.
         lds = _STATE_BYTES + MAX_WORKGROUP_THREADS // wave_size * wave_bytes(wave_size)
@@ -47,7 +47,7 @@ class Seat:
         seat._memory[:_STATE_BYTES] = _CLEAN_STATE
         state, start = seat.state, seat.address
         state["waves"], state["lds"], state["scratch"] = start + _STATE_BYTES, start + lds, start + scratch
-        state["launch"], state["heat"] = launch_state, heat
+        state["launch"], state["heat"], state["claim"] = launch_state, heat, claim
         return seat
 
     def observe(self, rows: NDArray[np.void], memory: NDArray[np.uint8], spare: NDArray[np.uint8]) -> None:

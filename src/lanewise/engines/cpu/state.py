@@ -119,6 +119,7 @@ class LaunchState(Struct):
     known_pages = Field(Pointer)
     """Host pages that were found accessible. Null if the kernel may touch no others than its arguments'."""
     workgroup_count = Field(u64)
+    claim_size = Field(u64)
     grid = Array(u32, 3)
     block = Array(u32, 3)
     cluster = Array(u32, 3)
@@ -135,10 +136,19 @@ class LaunchState(Struct):
     next_workgroup = Field(u64)
 
 
+class Claim(Struct):
+    """Workgroups that one thread has taken and not started. All its seats draw on them."""
+
+    next = Field(u64)
+    end = Field(u64)
+    padding = Array(u64, 8)  # Keeps other threads' off its cache line.
+
+
 class WorkgroupState(Struct):
     """A place in which one thread runs one workgroup after another."""
 
     launch = Field(Pointer)
+    claim = Field(Pointer)
     waves = Field(Pointer)
     lds = Field(Pointer)
     scratch = Field(Pointer)

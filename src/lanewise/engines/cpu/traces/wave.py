@@ -5,7 +5,7 @@ until the next commit nothing has happened, and a failed assumption simply resum
 """
 
 import mmap
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -173,15 +173,18 @@ class TraceWave(CpuWave):
             self._unwritten.clear()
             if self._affine:
                 self._commit(list(self._affine))
-        self._loop = self._trace_loop = TraceLanes(self, None if everyone else self.read_wide(self.exec))
+        self._loop = self._trace_loop = self.new_lanes(None if everyone else self.read_wide(self.exec))
         return [self._loop]
+
+    def new_lanes(self, enabled: u64 | None) -> TraceLanes:
+        return TraceLanes(self, enabled)
 
     def flush(self) -> None:
         if self._open:
             self._commit()
 
     def read_lane(self, register: Operand, lane: u32, dword: int = 0) -> u32:
-        self._commit(_indices(register))
+        self._commit([register.index + dword])
         return super().read_lane(register, lane, dword)
 
     def permute(self, register: Operand, source_lane: Callable[[Lanes], u32]) -> Operand:
@@ -239,7 +242,7 @@ class TraceWave(CpuWave):
         is_full = all(value is not None and value.ref == str(_ONES) for value in held)
         return is_full and not any(self._is_pending(self.exec, dword) for dword in range(self.exec.dwords))
 
-    def _commit(self, in_memory: "range | list[int]" = range(0)) -> None:
+    def _commit(self, in_memory: Sequence[int] = ()) -> None:
         """Run the open loop, and bring up to date the scalar registers and the rows of these vector ones."""
         has_acted = self._has_acted
         super().flush()
