@@ -15,7 +15,14 @@ __lanewise_device void __syncthreads() {
 #else
   __builtin_amdgcn_s_waitcnt(0xC07F);
 #endif
+#if defined(__gfx1250__)
+  // Past 256 VGPRs, LLVM 22 hoists an s_set_vgpr_msb too far if it directly follows the barrier.
+  __builtin_amdgcn_sched_barrier(0);
   __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_sched_barrier(0);
+#else
+  __builtin_amdgcn_s_barrier();
+#endif
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
