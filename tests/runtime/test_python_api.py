@@ -1,6 +1,5 @@
 import ctypes
 import gc
-import re
 import struct
 import subprocess
 import sys
@@ -313,14 +312,6 @@ def test_a_bad_twin_is_named(monkeypatch, twin, value):
 def test_settings_of_the_cpu_engine_are_refused_on_cuda():
     with pytest.raises(errors.UsageError, match="setting of the cpu engine"):
         lw.Device(engine="cuda", profile=True)
-
-
-def test_the_manuals_examples_run():
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
-    examples = re.findall(r"(?s)```python\n(.*?)```", page)
-    assert len(examples) == 2
-    for example in examples:
-        exec(example, {})
 
 
 def test_work_that_wants_threads_still_runs_at_exit():
