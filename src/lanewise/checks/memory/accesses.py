@@ -25,9 +25,12 @@ def examine(visit: Visit, entry: Entry, number: u32) -> u32:
     leave_if(enabled == 0, u32(0))
     divergence.check_lanes(visit, entry)
     follows, repeats = _neighbours(entry)
+    is_scattered = (enabled == low_bits(visit.shared.wave_size)) & (follows != enabled - 1)
+    with ir.when(is_scattered & (visit.plan.has_scattered == 0), likely=False):
+        visit.plan.has_scattered = 1
     distinct = enabled & ~repeats
     is_lone = distinct.count_ones() == 1
-    races.begin(visit, entry, is_lone)
+    races.begin(visit, entry.kind, entry.is_in(Space.GLOBAL), is_lone)
     left = ir.Variable(distinct)
     with ir.forever() as runs:
         runs.exit_if(left.value == 0)
@@ -85,7 +88,7 @@ def _local_run(visit: Visit, entry: Entry, lane: u32, count: u32) -> None:
 def _global_run(visit: Visit, entry: Entry, lane: u32, count: u32) -> u32:
     """Returns how many lanes it dealt with."""
     address, size = entry.address(lane), entry.size
-    region = _region_at_or_below(visit, address)
+    region = region_at_or_below(visit, address)
     room = select(address >= region.start, region.end.saturating_sub(address), 0)
     length, done = ir.Variable(count * size), ir.Variable(count)
     with ir.when(room < length.value.to(u64), likely=False):
@@ -109,7 +112,7 @@ def _global_run(visit: Visit, entry: Entry, lane: u32, count: u32) -> u32:
     return done.value
 
 
-def _region_at_or_below(visit: Visit, address: u64) -> Region:
+def region_at_or_below(visit: Visit, address: u64) -> Region:
     """Or else the first."""
     regions = visit.shared.regions
     cached = visit.part(Part.REGIONS) + 4 * (visit.number % CACHED_REGIONS)

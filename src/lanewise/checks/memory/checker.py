@@ -1,5 +1,6 @@
 """The memory checkers as the engine sees them: one observer, which sets each launch up."""
 
+import functools
 import itertools
 import warnings
 import weakref
@@ -17,7 +18,8 @@ from lanewise.checks.memory.marks import SCAN_BYTES, device_marks
 from lanewise.checks.memory.plans import Plans
 from lanewise.checks.memory.regions import ImageMap, Regions, map_image
 from lanewise.checks.memory.state import LOG_ROOM, MAX_WAVES, Clock, Entry, Habit, Own, Part, Shared, Visit
-from lanewise.checks.memory.supervisor import supervisor
+from lanewise.checks.memory.supervisor import Supervisor, supervisor
+from lanewise.checks.memory.traces import compile_traces
 from lanewise.checks.memory.twins import FirstRead
 from lanewise.checks.memory.wording import Reporter
 from lanewise.engines.allocations import Allocation, Memory
@@ -40,6 +42,7 @@ class _Known(NamedTuple):
     plans: Plans
     flows: Flows
     image: ImageMap
+    supervisor: Supervisor
 
 
 class MemoryChecker(Observer):
@@ -63,13 +66,15 @@ class MemoryChecker(Observer):
     def supervision(self, kernel: Kernel, variant: Variant, number: int) -> Supervision:
         if kernel.code_object not in self._images:
             self._images[kernel.code_object] = map_image(kernel.code_object)
-        fresh = _Known(Plans(kernel, variant), Flows(kernel, variant), self._images[kernel.code_object])
+        image = self._images[kernel.code_object]
+        fresh = _Known(Plans(kernel, variant), Flows(kernel, variant), image, supervisor(number))
         known = self._kernels.setdefault(kernel, fresh)
-        return Supervision(supervisor(number).handler, known.plans.supervised)
+        traces = functools.partial(compile_traces, variant, known.plans, number)
+        return Supervision(known.supervisor.handler, known.plans.supervised, traces)
 
     def watch(self, launch: Launch, arrays: Sequence[HostArray]) -> Watch:
         kernel = launch.kernel
-        plans, flows, image = self._kernels[kernel]
+        plans, flows, image, native = self._kernels[kernel]
         regions, request = Regions(launch, arrays, image), FlowRequest(flows, kernel)
         cell_count = min(regions.line_count * races.CELLS_PER_LINE, races.MOST_CELLS)
         releasing = min(launch.workgroup_count, ordering.RELEASING_WORKGROUPS)
@@ -85,6 +90,8 @@ class MemoryChecker(Observer):
         shared = Shared.make(
             plans=address_of(plans.rows),
             flows=request.address,
+            supervisor=native.handler,
+            vouchers=native.vouchers,
             regions=address_of(regions.rows),
             region_count=len(regions.rows),
             kernarg_bytes=arrays[0].size,

@@ -68,7 +68,7 @@ def device_marks() -> DeviceMarks:
 
 def touch_local(visit: Visit, entry: Entry, place: u64, length: u32) -> None:
     marks = visit.part(Part.MARKS) + place
-    with ir.when(_is_any_set(marks, length)):
+    with ir.when(is_any_set(marks, length)):
         with ir.when(entry.kind == Kind.STORE) as storing:
             fill(marks, Mark.DEFINED, length)
         with storing.otherwise():
@@ -79,12 +79,12 @@ def touch_local(visit: Visit, entry: Entry, place: u64, length: u32) -> None:
 def touch_global(visit: Visit, entry: Entry, address: u64, length: u32) -> None:
     with ir.when(is_device_memory(visit, address)):
         marks = Pointer.at(address + visit.shared.marks_distance)
-        with ir.when(_is_any_set(marks, length)):
+        with ir.when(is_any_set(marks, length)):
             with ir.when(entry.kind == Kind.STORE) as storing:
                 fill(marks, Mark.DEFINED, length)
             with storing.otherwise():
                 _notice_other_writers(visit, address, length)
-                visit.loads_undefined |= _is_any_set(marks, length).to(u32)
+                visit.loads_undefined |= is_any_set(marks, length).to(u32)
 
 
 def is_device_memory(visit: Visit, address: u64) -> Bool:
@@ -129,7 +129,7 @@ def _local_memory(visit: Visit, entry: Entry, place: u64) -> Pointer:
 
 
 @routine
-def _is_any_set(marks: Pointer, count: u32) -> Bool:
+def is_any_set(marks: Pointer, count: u32) -> Bool:
     whole, found = count & -SCAN_BYTES, ir.Variable(u8([0] * SCAN_BYTES))
     with ir.loop(whole, step=SCAN_BYTES) as start:
         found.value |= (marks + start).load(u8, SCAN_BYTES)

@@ -26,6 +26,8 @@ _FENCES = {"buffer_wbl2": Role.RELEASE, "s_wait_storecnt": Role.RELEASE, "buffer
 """Each stands for all that share its meaning."""
 _SIGNALS = {barriers.WORKGROUP: Role.SIGNAL, barriers.CLUSTER: Role.CLUSTER_SIGNAL}
 _WAITS = {barriers.WORKGROUP: Role.WAIT, barriers.CLUSTER: Role.CLUSTER_WAIT}
+_LISTENING = {Space.LDS: Habit.LISTENS_IN_LDS, Space.GLOBAL: Habit.LISTENS_GLOBALLY}
+_UNUSUAL = Trait.MOVES | Trait.WORKGROUP_SCOPE | Trait.SEEDS | Trait.LISTENS
 _BY_NAME = {
     Trait.FLOAT: re.compile("_b?f(16|32|64)"),
     Trait.ARITHMETIC: re.compile("_(b?f(16|32|64)|add|sub|mul|mad|min|max|dot|mfma|wmma)"),
@@ -58,16 +60,28 @@ class Plans:
         rows = []
         for number, (instruction, shape) in enumerate(zip(instructions, shapes, strict=True)):
             if shape is None:
-                rows.append((0, _role(instruction), named_traits(instruction), _named_barrier(instruction)))
+                rows.append(
+                    (0, _role(instruction), named_traits(instruction), _named_barrier(instruction), 0)
+                )
                 continue
             traits = shape.traits | (Trait.POLLS | Trait.LISTENS if number in polls else 0)
             traits |= Trait.SEEDS if number in seeds else 0
             self.habits |= _habits(shape.spaces, traits)
-            rows.append((shape.tracer.address("tracer"), Role.ACCESS, traits, 0))
+            rows.append((shape.tracer.address("tracer"), Role.ACCESS, traits, 0, 0))
         self.rows = np.array(rows, Plan.dtype)
         if np.isin(self.rows["role"], (Role.NAMED_SIGNAL, Role.NAMED_WAIT)).any():
             self.habits |= Habit.NAMES_BARRIERS
         self.supervised: list[int] = np.flatnonzero(self.rows["role"] > Role.COMPUTE).tolist()
+        self.vouchable = {
+            number
+            for number, shape in enumerate(shapes)
+            if shape and not self._may_synchronise(shape.spaces, Trait(rows[number][2]), number in stores)
+        }
+        """The accesses that a trace may hold."""
+
+    def _may_synchronise(self, spaces: set[Space], traits: Trait, stores: bool) -> bool:
+        is_heard = any(space in spaces and self.habits & habit for space, habit in _LISTENING.items())
+        return bool(traits & _UNUSUAL) or (stores and is_heard)
 
 
 def named_traits(instruction: Instruction) -> Trait:

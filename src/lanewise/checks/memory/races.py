@@ -87,13 +87,11 @@ class _Run(Struct):
     """Added to an offset in the line, it gives one in the run."""
 
 
-def begin(visit: Visit, entry: Entry, is_lone: Bool) -> None:
-    flags = select(entry.kind == Kind.ATOMIC, u32(Tag.UPDATE | Tag.ATOMIC), 0) | select(
-        is_lone, u32(Tag.LONE), 0
-    )
+def begin(visit: Visit, kind: u32, is_global: Bool, is_lone: Bool) -> None:
+    flags = select(kind == Kind.ATOMIC, u32(Tag.UPDATE | Tag.ATOMIC), 0) | select(is_lone, u32(Tag.LONE), 0)
     flags |= select(visit.plan.has(Trait.WORKGROUP_SCOPE | Trait.POLLS | Trait.SEEDS), u32(Tag.ATOMIC), 0)
     visit.tag = visit.number << _NUMBER_SHIFT | visit.wave.index << _WAVE_SHIFT | flags
-    with ir.when((entry.kind == Kind.STORE) & entry.is_in(Space.GLOBAL)):
+    with ir.when((kind == Kind.STORE) & is_global):
         _storing(visit, visit.id).store(_moment(visit.id, visit.time), align=8, volatile=True)
         visit.is_storing = 1
 
@@ -134,31 +132,61 @@ def _check(
                 _write(visit, run, pool, line, start, end)
 
 
+def record_uncontested(
+    visit: Visit, kind: Kind, lines: Pointer, offset: u64, length: u32, *, is_shared: bool
+) -> Bool:
+    """As `_check`, but it stops at the first line in which there is anything to judge, and is then false."""
+    pool, is_calm = Pool(visit.shared.pool if is_shared else visit.pool), ir.Variable(Bool(True))
+    stop = offset + length.to(u64)
+    with ir.loop(stop, start=offset & -LINE_BYTES, step=LINE_BYTES) as counter, ir.when(is_calm.value):
+        base = counter.to(u64)
+        line = Line.element(lines, base >> _LINE_BITS)
+        start, end = offset.saturating_sub(base).to(u32), (stop - base).min(LINE_BYTES).to(u32)
+        with locked(line.pointer) if is_shared else contextlib.nullcontext():
+            for layer in [Layer.WRITES] if kind is Kind.LOAD else Layer:
+                cells = _Cells(pool, line, layer)
+                with cells.covering(start, end) as index:
+                    is_calm.value &= ~_has_stranger(visit, cells.at(index))
+            with ir.when(is_calm.value):
+                if kind is Kind.LOAD:
+                    _record_read(visit, pool, line, start, end)
+                else:
+                    _write(visit, None, pool, line, start, end)
+    return is_calm.value
+
+
 def _read(visit: Visit, run: _Run, pool: Pool, line: Line, start: u32, end: u32) -> None:
     writes = _Cells(pool, line, Layer.WRITES)
     with writes.covering(start, end) as index:
         cell = writes.at(index)
         with ir.when(_has_stranger(visit, cell) & (cell.stamp(0).tag & Tag.SAME_VALUE == 0), likely=False):
             _judge(run, cell, Bool(True), start.max(index.to(u32) << writes.shift), end)
+    _record_read(visit, pool, line, start, end)
+
+
+def _record_read(visit: Visit, pool: Pool, line: Line, start: u32, end: u32) -> None:
     with ir.when(_split(pool, line, Layer.READS, start | end)):
         reads = _Cells(pool, line, Layer.READS)
         with reads.covering(start, end) as index:
             _record(visit, reads.at(index), visit.tag)
 
 
-def _write(visit: Visit, run: _Run, pool: Pool, line: Line, start: u32, end: u32) -> None:
+def _write(visit: Visit, run: _Run | None, pool: Pool, line: Line, start: u32, end: u32) -> None:
+    """Without a run, the cells are known to hold no stranger."""
     with ir.when(_split(pool, line, Layer.WRITES, start | end)):
         writes, reads = _Cells(pool, line, Layer.WRITES), _Cells(pool, line, Layer.READS)
         with writes.covering(start, end) as index:
             cell, tag = writes.at(index), ir.Variable(visit.tag)
             first, last = index.to(u32) << writes.shift, index.to(u32) + 1 << writes.shift
-            with ir.when(_has_stranger(visit, cell), likely=False):
-                tag.value |= _judge(run, cell, Bool(True), first, last)
+            if run:
+                with ir.when(_has_stranger(visit, cell), likely=False):
+                    tag.value |= _judge(run, cell, Bool(True), first, last)
             with ir.when(tag.value & Tag.SAME_VALUE == 0), reads.covering(first, last) as other:
                 read = reads.at(other)
                 tag.value |= select(read.stamp(0).time != 0, u32(Tag.READ_BEFORE), 0)
-                with ir.when(_has_stranger(visit, read), likely=False):
-                    _judge(run, read, Bool(False), first.max(other.to(u32) << reads.shift), last)
+                if run:
+                    with ir.when(_has_stranger(visit, read), likely=False):
+                        _judge(run, read, Bool(False), first.max(other.to(u32) << reads.shift), last)
             _record(visit, cell, tag.value)
 
 

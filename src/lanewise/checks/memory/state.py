@@ -56,13 +56,15 @@ class Trait(IntFlag):
 
 
 class Plan(Struct):
-    """What is known of an instruction before it runs."""
+    """What is known of an instruction."""
 
     tracer = Field(Pointer)
     role = Field(u32)
     traits = Field(u32)
     barrier = Field(u32)
     """The number of a named barrier, unless that is in M0."""
+    has_scattered = Field(u32)
+    """Set once it has run with all lanes, and they were not adjacent. It is then left out of traces."""
 
     def has(self, traits: Trait) -> Bool:
         return self.traits & int(traits) != 0
@@ -212,6 +214,9 @@ class Shared(Struct):
     plans = Field(Pointer)
     flows = Field(Pointer)
     """Returns a Flow for each instruction, or null. The first call is slow."""
+    supervisor = Field(Pointer)
+    vouchers = Array(u64, 4)
+    """For traces: a function for each of `vouching.SORTS`."""
     regions = Field(Pointer)
     region_count = Field(u64)
     kernarg_bytes = Field(u64)

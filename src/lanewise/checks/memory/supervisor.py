@@ -7,12 +7,13 @@ import functools
 from collections.abc import Callable
 
 from lanewise import ir
-from lanewise.checks.memory import accesses, divergence, ordering, races, twins
+from lanewise.checks.memory import accesses, divergence, ordering, races, twins, vouching
 from lanewise.checks.memory.marks import Mark
 from lanewise.checks.memory.native import fill, function_of, leave_if, rare_routine, routine
-from lanewise.checks.memory.state import Part, Plan, Pool, Role, Trait, Visit
+from lanewise.checks.memory.state import Kind, Part, Plan, Pool, Role, Trait, Visit
 from lanewise.engines.cpu.state import LaunchState, Observed, Step, WaveState, WaveStatus, WorkgroupState
-from lanewise.ir import Pointer, select, u32
+from lanewise.ir import Pointer, select, u32, u64
+from lanewise.isa.wave import Space
 
 
 class Supervisor:
@@ -31,12 +32,23 @@ class Supervisor:
                 ir.leave(_divert(visit, step.handler.call(Pointer, state, step.pointer)))
             return _divert(visit, _run(visit, step))
 
+        def define_voucher(space: Space, kind: Kind) -> str:
+            def voucher(state: Pointer, number: u32, address: u64, length: u32) -> u32:
+                visit = _enter(WaveState(state), observer_number)
+                return vouching.vouch(visit, space, kind, number, address, length)
+
+            name = f"vouch_{space.name}_{kind.name}"
+            module.define(voucher, name)
+            return name
+
         function_of(accesses.examine, module, prefix="internal")
         function_of(twins.examine_twin, module, prefix="internal")
         module.define(detour, prefix="internal")
         module.define(handler)
+        vouchers = [define_voucher(*sort) for sort in vouching.SORTS]
         self._library = ir.Library(module)
         self.handler = self._library.address("handler")
+        self.vouchers = [self._library.address(name) for name in vouchers]
 
 
 supervisor = functools.cache(Supervisor)

@@ -17,12 +17,13 @@ from lanewise.engines.cpu.arena import reserve
 from lanewise.engines.cpu.state import Observed, aligned
 from lanewise.engines.protocol import HostArray
 from lanewise.host.arrays import address_of
-from lanewise.ir import Bool, Pointer, u32
+from lanewise.ir import Bool, Library, Pointer, u32
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
 from lanewise.isa.wave import Access, Lanes
 
 if TYPE_CHECKING:
+    from lanewise.engines.cpu.traces import Link, Opening
     from lanewise.engines.cpu.wave import CpuWave, Variant
 
 
@@ -76,6 +77,8 @@ class Supervision(NamedTuple):
     """It runs the instruction's own, from `LaunchState.own_handlers`, and may return a step of its own."""
     instructions: Sequence[int]
     """Places in `Kernel.instructions`."""
+    traces: "Callable[[Sequence[Link], Opening | None], Iterable[tuple[Link | None, Library]]]"
+    """Compiles what it can of a hot path. Each trace comes with its first link, or None for the opening."""
 
 
 class Watch(NamedTuple):

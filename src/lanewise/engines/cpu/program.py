@@ -1,6 +1,6 @@
 """A kernel as threaded code, whose hot paths become traces.
 
-Observers count on seeing single steps, so with any of them only straight runs of ALU instructions are fused.
+Hooks count on seeing single steps, so with any of them only straight runs of ALU instructions are fused.
 """
 
 import threading
@@ -19,7 +19,7 @@ from lanewise.engines.cpu.handlers import (
     start_handler,
     unlinked_steps,
 )
-from lanewise.engines.cpu.observer import Probe, sees_every_instruction
+from lanewise.engines.cpu.observer import Probe, Supervision, has_hooks, sees_every_instruction
 from lanewise.engines.cpu.state import Heat, Step
 from lanewise.engines.cpu.turns import turn_ends
 from lanewise.engines.cpu.wave import Variant
@@ -54,9 +54,10 @@ class Program:
         self.steps = unlinked_steps(variant, kernel)
         self.own_handlers = self.steps["handler"].copy()
         self._supervised: set[int] = set()
+        self._supervision: Supervision | None = None
         for number, observer in enumerate(variant.observers):
             if supervision := observer.supervision(kernel, variant._replace(observers=()), number):
-                self._supervised = set(supervision.instructions)
+                self._supervision, self._supervised = supervision, set(supervision.instructions)
                 self.steps["handler"][list(self._supervised)] = supervision.handler
         step_at = self._link(set(turn_ends(kernel)))
 
@@ -81,7 +82,7 @@ class Program:
             is_hot = self.heat["executions"][:-1] >= min_executions
             if not is_hot.any():
                 return
-            if self.observers:
+            if any(map(has_hooks, self.observers)):
                 self._fuse_runs(np.flatnonzero(is_hot).tolist(), between)
             else:
                 self._make_traces(min_executions, block, between)
@@ -101,9 +102,14 @@ class Program:
         for links, opens in self._selector.hot_traces(self.heat[:-1], min_executions):
             between()
             opening = Opening(self._descriptor, block) if opens else None
-            self._fused.append(trace_handler(self._variant, links, opening))
-            first_step = self._start_step if opens else self.steps[links[0].number]
-            first_step["handler"] = self._fused[-1].address("handler")
+            if self._supervision:
+                traces = self._supervision.traces(links, opening)
+            else:
+                traces = [(None if opens else links[0], trace_handler(self._variant, links, opening))]
+            for first, trace in traces:
+                self._fused.append(trace)
+                step = self.steps[first.number] if first else self._start_step
+                step["handler"] = trace.address("handler")
 
     @cached_property
     def _selector(self) -> "Selector":

@@ -1,6 +1,6 @@
 """A hot path through a kernel, across branches and memory accesses, compiled as one handler."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lanewise import ir
@@ -36,13 +36,18 @@ class Opening(NamedTuple):
     block: Sequence[int]
 
 
-def trace_handler(variant: Variant, links: Sequence[Link], opening: Opening | None) -> ir.Library:
+def trace_handler(
+    variant: Variant,
+    links: Sequence[Link],
+    opening: Opening | None,
+    kind: Callable[..., TraceWave] = TraceWave,
+) -> ir.Library:
     """It takes the place of the first link's handler or, with an opening, of the wave's start."""
     module = ir.Module(ir.host_machine())
 
     def handler(state: Pointer, step: Pointer) -> Pointer:  # type: ignore[return]
         body().shortcut = shortcut
-        wave = TraceWave(variant, state, module, starts=opening is not None)
+        wave = kind(variant, state, module, starts=opening is not None)
         launch = wave.launch
         if opening:
             for axis, size in enumerate(opening.block):
