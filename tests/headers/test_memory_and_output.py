@@ -57,7 +57,9 @@ def test_printf_and_assert(engine, target, options, capsys):
     with pytest.raises(TrapError):
         kernels["insist"][1, 8](np.int32(5))
     message = r".*kernel.hip:8: void insist\(int\): Device-side assertion `threadIdx.x < limit' failed.\n"
-    assert re.fullmatch(message, capsys.readouterr().err)
+    printed, _, finding = capsys.readouterr().err.partition("lanewise: ")
+    assert re.fullmatch(message, printed)
+    assert re.match(r".*kernel.hip:8: assert: Device-side assertion", finding)
 
 
 def test_memcpy_memset_and_placement_new(engine):
