@@ -167,3 +167,15 @@ def test_a_global_load_joins_the_one_before_only_past_what_cannot_affect_it(betw
 
     text = function(first, between, *second)
     assert loads.gather(text) == (function(first, *second, between) if moves else text)
+
+
+def test_an_mma_sees_the_bits_of_its_factors_but_not_of_its_sums():
+    relaxed = nans.relax("""define void @f(i32 %a, i32 %c) {
+  %factor = xor i32 %a, -2147483648
+  %flipped = xor i32 %c, -2147483648
+  %sum = bitcast i32 %flipped to float
+  %d = tail call { float, float } @llvm.nvvm.mma.m16n8k8.row.col.bf16(i32 %factor, float %sum)
+  ret void
+}
+""")
+    assert "%factor = xor" in relaxed and "%minus.flipped = fneg" in relaxed

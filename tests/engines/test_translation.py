@@ -146,3 +146,10 @@ def test_more_lds_than_the_gpu_has_is_refused(engine):
     kernel = lw.Device("gfx1250", engine=engine).load(kernel_code("", "gfx1250"))["test"]
     with pytest.raises(UnsupportedError, match=r"needs 327680 bytes of LDS.*room for \d+"):
         kernel[1, 32, 320 << 10](0, 0)
+
+
+@pytest.mark.parametrize("engine", ["cuda"], indirect=True)
+def test_more_scratch_than_the_gpu_has_is_refused(engine):
+    code = kernel_code("", "gfx942", **segments(scratch_bytes=256 << 10))
+    with pytest.raises(UnsupportedError, match=r"needs 262144 bytes of scratch.*room for \d+"):
+        lw.Device("gfx942", engine=engine).load(code)["test"][1, 64](0, 0)

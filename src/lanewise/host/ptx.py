@@ -2,7 +2,7 @@
 
 from lanewise import ir
 from lanewise.host.cuda import OLDEST_ARCHITECTURE
-from lanewise.ir import Bool, u32
+from lanewise.ir import u32
 
 NVIDIA = ir.Machine(
     "nvptx64-nvidia-cuda",
@@ -21,21 +21,8 @@ def special_register(name: str) -> u32:
     return ir.call(f"llvm.nvvm.read.ptx.sreg.{name}", u32)
 
 
-def shuffle(value: u32, thread: u32) -> u32:
-    return ir.call("llvm.nvvm.shfl.sync.idx.i32", u32, WHOLE_WARP, value, thread, u32(WARP_SIZE - 1))
-
-
 def exchange(value: u32, thread_bit: int) -> u32:
     """The value of the thread that differs from this one in that bit."""
     return ir.call(
         "llvm.nvvm.shfl.sync.bfly.i32", u32, WHOLE_WARP, value, u32(1 << thread_bit), u32(WARP_SIZE - 1)
     )
-
-
-def ballot(condition: Bool) -> u32:
-    return ir.call("llvm.nvvm.vote.ballot.sync", u32, WHOLE_WARP, condition)
-
-
-def synchronise() -> None:
-    """Order the memory accesses of the warp's threads, which otherwise need not run in step."""
-    ir.call_void("llvm.nvvm.bar.warp.sync", WHOLE_WARP)

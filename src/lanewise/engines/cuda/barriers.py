@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from lanewise import ir
 from lanewise.engines.cuda import warp
 from lanewise.engines.faults import Fault
+from lanewise.host.ptx import special_register
 from lanewise.ir import Bool, Pointer, SharedPointer, Variable, select, u32, u64
 from lanewise.isa.instruction import NAMED_BARRIERS
 from lanewise.isa.kernel import Kernel
@@ -64,7 +65,7 @@ class Barriers:
         self._joined, self._cluster_waits = Variable(u32(0)), Variable(u32(0))
         self._cluster_size = math.prod(kernel.descriptor.cluster or (1,))
         x, y, z, width, height = (
-            warp.special_register(name).to(u64)
+            special_register(name).to(u64)
             for name in ("ctaid.x", "ctaid.y", "ctaid.z", "nctaid.x", "nctaid.y")
         )
         self._signals = cluster_signals + 4 * ((z * height + y) * width + x)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from lanewise import ir
-from lanewise.engines.cuda.warp import WARP_SIZE
+from lanewise.host.ptx import WARP_SIZE
 from lanewise.ir import GlobalPointer, u32, u64
 
 ALIGNMENT = 16

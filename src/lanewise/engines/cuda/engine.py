@@ -1,6 +1,7 @@
 """The cuda engine, as the runtime sees it."""
 
 import contextlib
+import functools
 import math
 import threading
 import time
@@ -20,12 +21,14 @@ from lanewise.engines.limits import Limits
 from lanewise.engines.protocol import HostArray
 from lanewise.errors import KernelError, OutOfMemoryError, UnsupportedError
 from lanewise.host.cuda import gpu
+from lanewise.host.ptx import WARP_SIZE
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.launch import Launch
 from lanewise.matrix.rules import require_exact
 
 # Room after an allocation for the short overreads that the chip allows.
 _SLACK_BYTES = 256
+_LARGEST_STACK_BYTES = 511 << 10
 
 _allocations = AllocationTable()
 _loading = threading.Lock()
@@ -120,12 +123,7 @@ class CudaEngine:
         kernel = launch.kernel
         geometry = self._geometries.get(kernel)
         if geometry is None or geometry.key != Geometry.key_of(launch):
-            is_near = launch.lds_bytes > self._shared_limit - barriers.STATE_BYTES
-            if is_near and launch.lds_bytes > (room := self._shared_limit - barriers.state_bytes(kernel)):
-                raise UnsupportedError(
-                    f"{kernel.plain_name} needs {launch.lds_bytes} bytes of LDS, and the {self._gpu.name} "
-                    f"has room for {room}. Use --engine cpu."
-                )
+            self._require_room(launch)
             geometry = self._geometries[kernel] = Geometry(launch, self._exact, self._shared_limit)
         shape, functions = geometry.shape(launch.arguments), self._functions.setdefault(kernel, {})
         if shape not in functions:
@@ -135,6 +133,29 @@ class CudaEngine:
             with _loading:
                 functions[shape] = functions.get(shape) or Function(self._gpu, kernel, shape)
         return functions[shape], geometry
+
+    def _require_room(self, launch: Launch) -> None:
+        kernel = launch.kernel
+
+        def require(what: str, needed: int, room: int) -> None:
+            if needed > room:
+                raise UnsupportedError(
+                    f"{kernel.plain_name} needs {needed} bytes of {what}, and the {self._gpu.name} "
+                    f"has room for {room}. Use --engine cpu."
+                )
+
+        if launch.lds_bytes > self._shared_limit - barriers.STATE_BYTES:
+            require("LDS", launch.lds_bytes, self._shared_limit - barriers.state_bytes(kernel))
+        if launch.scratch_bytes:
+            lanes_in_a_thread = kernel.wave_size // WARP_SIZE
+            require("scratch for each lane", launch.scratch_bytes, self._stack_limit // lanes_in_a_thread)
+
+    @functools.cached_property
+    def _stack_limit(self) -> int:
+        """CUDA sets a stack aside for every thread that the GPU could hold, however small the grid is."""
+        attribute = self._gpu.attribute
+        threads = attribute("MULTIPROCESSOR_COUNT") * attribute("MAX_THREADS_PER_MULTIPROCESSOR")
+        return min(self.memory_bytes()[1] // threads, _LARGEST_STACK_BYTES)
 
     def _execute(
         self,

@@ -10,23 +10,14 @@ from lanewise.engines.cuda.analysis import Analysis
 from lanewise.engines.cuda.context import DISPATCH_OFFSET, KERNARG_OFFSET, Context, Shape
 from lanewise.engines.cuda.passes import loads, nans, ranges
 from lanewise.engines.cuda.shared_memory import SharedLayout, register_limit
-from lanewise.engines.cuda.warp import WARP_SIZE, special_register
 from lanewise.engines.cuda.wave import CudaWave
-from lanewise.host.cuda import OLDEST_ARCHITECTURE
+from lanewise.host.ptx import NVIDIA, WARP_SIZE, special_register
 from lanewise.ir import GlobalPointer, u32, u64
 from lanewise.isa.instruction import Flow, Instruction, Unit
 from lanewise.isa.kernel import Kernel
 from lanewise.isa.startup import Start, start_wave
 
 ENTRY = "kernel"
-_NVIDIA = ir.Machine(
-    "nvptx64-nvidia-cuda",
-    f"sm_{OLDEST_ARCHITECTURE}",
-    "+ptx78",
-    vector_bytes=4,
-    vector_registers=255,
-    native_half=True,
-)
 
 
 class Translation(NamedTuple):
@@ -57,7 +48,7 @@ def _passes_version() -> str:
 def emit(kernel: Kernel, shape: Shape) -> tuple[ir.Module, int]:
     analysis = Analysis(kernel, shape.exact)
     layout = SharedLayout.of(kernel, analysis, shape)
-    module = ir.Module(_NVIDIA)
+    module = ir.Module(NVIDIA)
     module.declarations |= nans.DECLARATIONS
 
     def entry(buffer: u64, image_base: u64, lds_bytes: u32, first_x: u32, first_y: u32, first_z: u32) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lanewise.engines.cuda import barriers, dataflow
 from lanewise.engines.cuda.analysis import Analysis
 from lanewise.engines.cuda.context import Shape
-from lanewise.engines.cuda.warp import WARP_SIZE
+from lanewise.host.ptx import WARP_SIZE
 from lanewise.isa.instruction import File
 from lanewise.isa.kernel import Kernel
 

@@ -4,19 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from lanewise import ir
+from lanewise.host.ptx import THREAD_BITS, WARP_SIZE, WHOLE_WARP
 from lanewise.ir import Bool, Value, select, u32, u64
 from lanewise.ir.values import call_text
 
-WARP_SIZE = 32
-THREAD_BITS = 5
-_WHOLE_WARP = u32(0xFFFF_FFFF)
-
 Index = TypeVar("Index", int, u32)
 V = TypeVar("V", bound=Value)
-
-
-def special_register(name: str) -> u32:
-    return ir.call(f"llvm.nvvm.read.ptx.sreg.{name}", u32)
 
 
 def _collective(name: str, returns: type[V], *arguments: Value) -> V:
@@ -27,27 +20,20 @@ def _collective(name: str, returns: type[V], *arguments: Value) -> V:
 
 
 def shuffle(value: u32, thread: u32) -> u32:
-    return _collective("shfl.sync.idx.i32", u32, _WHOLE_WARP, value, thread, u32(WARP_SIZE - 1))
-
-
-def exchange(value: u32, thread_bit: int) -> u32:
-    """The value of the thread that differs from this one in that bit."""
-    return _collective(
-        "shfl.sync.bfly.i32", u32, _WHOLE_WARP, value, u32(1 << thread_bit), u32(WARP_SIZE - 1)
-    )
+    return _collective("shfl.sync.idx.i32", u32, WHOLE_WARP, value, thread, u32(WARP_SIZE - 1))
 
 
 def ballot(condition: Bool) -> u32:
-    return _collective("vote.ballot.sync", u32, _WHOLE_WARP, condition)
+    return _collective("vote.ballot.sync", u32, WHOLE_WARP, condition)
 
 
 def anywhere(condition: Bool) -> Bool:
-    return _collective("vote.any.sync", Bool, _WHOLE_WARP, condition)
+    return _collective("vote.any.sync", Bool, WHOLE_WARP, condition)
 
 
 def synchronise() -> None:
     """Order the memory accesses of the warp's threads, which otherwise need not run in step."""
-    ir.call_void("llvm.nvvm.bar.warp.sync", _WHOLE_WARP)
+    ir.call_void("llvm.nvvm.bar.warp.sync", WHOLE_WARP)
 
 
 def fence(scope: str) -> None:
@@ -107,5 +93,5 @@ class LaneMap(NamedTuple):
                 own = u32(0)
                 for lane, bit in zip(lanes, bits, strict=True):
                     own |= select(bit & (lane >> 5 == half), u32(1) << lane, 0)
-                halves.append(_collective("redux.sync.or", u32, own, _WHOLE_WARP))
+                halves.append(_collective("redux.sync.or", u32, own, WHOLE_WARP))
         return halves[0].to(u64) | halves[1].to(u64) << 32 if len(halves) > 1 else halves[0].to(u64)

@@ -15,6 +15,7 @@ from lanewise.engines.cuda.registers import Registers
 from lanewise.engines.cuda.shared_memory import SharedLayout
 from lanewise.engines.faults import Fault, FaultRecord
 from lanewise.engines.grouping import GroupingWave
+from lanewise.host.ptx import WARP_SIZE, special_register
 from lanewise.ir import Bool, GlobalPointer, SharedPointer, Variable, u32, u64
 from lanewise.isa.forms.registry import execute
 from lanewise.isa.instruction import AGPR0_INDEX, Condition, File, Instruction, Operand, Unit
@@ -44,9 +45,9 @@ class CudaWave(GroupingWave):
         self._numbers = {instruction: number for number, instruction in enumerate(kernel.instructions)}
         self._labels = {start: ir.Label() for start in kernel.blocks}
 
-        position = warp.special_register("tid.x").min(shape.threads(self.size) - 1)
-        self.thread = position % warp.WARP_SIZE
-        self.index = position // warp.WARP_SIZE
+        position = special_register("tid.x").min(shape.threads(self.size) - 1)
+        self.thread = position % WARP_SIZE
+        self.index = position // WARP_SIZE
         self.lane_ids = [self._map.lane(self.thread, slot) for slot in self._map.slots]
         self.scratch = [ir.stack(shape.scratch_bytes) for _ in self._map.slots]
         self._scc, self._turns_left = Variable(Bool(False)), Variable(u32(_POLL_INTERVAL))
@@ -261,7 +262,6 @@ class CudaWave(GroupingWave):
 
     def jump(self, address: u64) -> None:
         self.flush()
-        self.count_turn()  # A return may also go where the graph shows no edge.
         cases = {target: ir.Label() for target in sorted(self._kernel.indirect_targets & self._labels.keys())}
         elsewhere = ir.Label()
         ir.switch(address - self._context.image_base, cases, elsewhere)

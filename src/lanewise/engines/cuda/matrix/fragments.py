@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lanewise.engines.cuda.warp import gather_bits
-from lanewise.host.ptx import THREAD_BITS, exchange, shuffle
+from lanewise.engines.cuda.warp import gather_bits, shuffle
+from lanewise.host.ptx import THREAD_BITS, exchange
 from lanewise.ir import select, u32
 
 Label = tuple[str, int]

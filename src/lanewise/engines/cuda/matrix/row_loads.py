@@ -10,6 +10,7 @@ from typing import NamedTuple
 from lanewise import ir
 from lanewise.engines.cuda import warp
 from lanewise.engines.cuda.matrix.fragments import COPY, Arrangement, rearrange
+from lanewise.host.ptx import THREAD_BITS
 from lanewise.ir import Bool, Fragment, Pointer, Variable, u32
 from lanewise.isa.effects import Effects, registers_of
 from lanewise.isa.instruction import Instruction
@@ -17,9 +18,7 @@ from lanewise.isa.kernel import Kernel
 
 ROW_DWORDS = 4
 _MNEMONICS = ("ds_read_b128", "ds_load_b128")
-_AS_LOADED = Arrangement(
-    tuple(("thread", bit) for bit in range(warp.THREAD_BITS)), (("dword", 0), ("dword", 1))
-)
+_AS_LOADED = Arrangement(tuple(("thread", bit) for bit in range(THREAD_BITS)), (("dword", 0), ("dword", 1)))
 
 Feeds = dict[tuple[Instruction, str], list[Instruction]]
 """For a matrix instruction and `a` or `b`, the loads earlier in its block that fill all of that operand."""

@@ -16,8 +16,9 @@ from lanewise.engines.cuda.matrix import row_loads
 from lanewise.engines.cuda.matrix.fragments import COPY, Arrangement, Label
 from lanewise.engines.cuda.matrix.reading import labels_of
 from lanewise.engines.cuda.matrix.widening import wide_format
-from lanewise.engines.cuda.warp import THREAD_BITS, LaneMap
+from lanewise.engines.cuda.warp import LaneMap
 from lanewise.formats.rows import F16
+from lanewise.host.ptx import THREAD_BITS
 from lanewise.ir import f32, u32
 from lanewise.matrix import MatrixOp, Operand
 from lanewise.matrix.operand import ELEMENT, LANE, REGISTER_BITS, Bit
@@ -53,7 +54,8 @@ Layouts = tuple[_Layout, _Layout, _Layout]
 
 def fits(op: MatrixOp) -> bool:
     """A sparse form does not: an infinity in B must be unseen by the rows that skip it."""
-    return op.blocks == 1 and op.a.format.bits <= 16 and not (op.index or op.a.fixed or op.b.fixed)
+    irregular = op.index or op.a.fixed or op.b.fixed or op.a_lanes or op.b_lanes
+    return op.blocks == 1 and op.a.format.bits <= 16 and not irregular
 
 
 def multiply(op: MatrixOp, a: Sequence[u32], b: Sequence[u32], c: Sequence[u32]) -> list[u32]:

@@ -132,8 +132,9 @@ class _Function:
 
 def _inputs(line: str) -> list[str]:
     """Without the sums that go into an mma."""
-    line = line.partition(" = ")[2] or line
-    return re.findall(NAME, line.partition(", float ")[0] if "@llvm.nvvm.mma." in line else line)
+    if mma_arguments := line.partition("@llvm.nvvm.mma.")[2]:
+        return re.findall(NAME, mma_arguments.partition(", float ")[0])
+    return re.findall(NAME, line.partition(" = ")[2] or line)
 
 
 def _on_bits(line: str) -> str:

@@ -217,7 +217,9 @@ class _Solver:
         )
         if value is None or holds is None or not holds.low <= chosen <= holds.high:
             return None
-        if test and test.operands[0] == operand and test.operands[1].isdigit() and not value.high >> bits - 1:
+        if not (test and test.operation.startswith("icmp")):
+            return value
+        if test.operands[0] == operand and test.operands[1].isdigit() and not value.high >> bits - 1:
             limit, relation = int(test.operands[1]), test.operation[5:]
             if relation in (("ult", "slt") if chosen else ("ugt", "sgt")):
                 highest = limit - chosen
