@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 BUNDLE := build/gpu-bundle
+# Many tests start a process, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint bench gpu-bundle gpu-test
 

@@ -21,6 +21,7 @@ def rows():
         device = lw.Device("gfx942", engine="cuda")
     except EngineUnavailableError as error:
         print(f"No GPU figures. {error}")
+        wide_gemm(lw.Device("gfx942", engine="cpu"))  # So that a bundle holds it.
         return
     print(device)
     times = beside_native(device, "saxpy", problems.saxpy_arguments(1 << 28))
@@ -35,8 +36,11 @@ def rows():
         yield gemm_row("Triton matmul, gfx942", device, triton_kernel(device), 60)
     else:
         yield Row("GPU, Triton matmul, gfx942", "", "needs Triton", "60 TFLOP/s", None)
-    kernel = problems.gemm_kernel(device, native.KERNELS / "wide_gemm.hip", GEMM_SIZE, 2 * GEMM_TILE)
-    yield gemm_row("GEMM with 256 sums a lane", device, kernel, 30)
+    yield gemm_row("GEMM with 256 sums a lane", device, wide_gemm(device), 30)
+
+
+def wide_gemm(device):
+    return problems.gemm_kernel(device, native.KERNELS / "wide_gemm.hip", GEMM_SIZE, 2 * GEMM_TILE)
 
 
 def beside_native(device, name, arguments):
