@@ -56,7 +56,7 @@ def extra_mebibytes(call):
     return peak / 2**20
 
 
-def compare(label, a, b, peer, rounds, repeats=1):
+def compare(label, a, b, peer, rounds, repeats=2):
     """The two take turns, so that a busy machine slows them alike."""
     d = np.zeros((len(a.elements), len(b.elements)), np.int32 if a.elements.dtype == np.int8 else np.float32)
 
@@ -66,8 +66,8 @@ def compare(label, a, b, peer, rounds, repeats=1):
     ours()
     our_time = peer_time = float("inf")
     for _ in range(rounds):
-        peer_time = min(peer_time, seconds(peer))
-        time.sleep(SPIN_SECONDS if repeats > 1 else 0)
+        peer_time = min(peer_time, seconds(peer), seconds(peer))
+        time.sleep(SPIN_SECONDS)
         our_time = min(our_time, *(seconds(ours) for _ in range(repeats)))
     rows, columns = (slice(None, None, -(-size // CHECKED)) for size in d.shape)
     exact = a.decoded(rows).astype(np.float64) @ b.decoded(columns).astype(np.float64).T

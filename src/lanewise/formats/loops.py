@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -154,10 +155,23 @@ def _mix(number: u32) -> u32:
     return number ^ number >> 16
 
 
+_is_alone = ContextVar("is_alone", default=False)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For a thread whose siblings already fill the cores: `in_shares` keeps its work in this thread."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
+
+
 def in_shares(work: Callable[[int, int], T], count: int, elements_each: int = 1) -> list[T]:
     """Call `work(first, stop)` on ranges that cover `count` items, on several threads if that pays."""
     shares = min(count * elements_each // _ELEMENTS_PER_THREAD, count)
-    if shares < 2 or (shares := min(shares, threads.core_count())) < 2:
+    if shares < 2 or _is_alone.get() or (shares := min(shares, threads.core_count())) < 2:
         return [work(0, count)]
     ranges = [(count * share // shares, count * (share + 1) // shares) for share in range(shares)]
     futures = [threads.offer(partial(work, *span)) for span in ranges[1:]]

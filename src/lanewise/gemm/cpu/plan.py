@@ -1,12 +1,16 @@
 """Runs a problem tile by tile, so that the memory it needs does not grow with its size."""
 
+import itertools
+
 import numpy as np
 
+from lanewise.formats.loops import alone, in_shares
 from lanewise.gemm.cpu.arrangement import Arrangement
 from lanewise.gemm.cpu.decoding import Decoder
 from lanewise.gemm.cpu.epilogue import Finisher
 from lanewise.gemm.cpu.lines import Array, packed_call, write_values
 from lanewise.gemm.cpu.products import Product
+from lanewise.gemm.cpu.spreading import one_blas_thread
 from lanewise.gemm.cpu.summation import Schedule, Summation
 from lanewise.gemm.cpu.tiles import Box, pieces
 from lanewise.gemm.problem import BiasGradient, Call, Operand, Problem
@@ -35,7 +39,31 @@ class TiledPlan:
             )
 
     def __call__(self, call: Call) -> None:
-        problem, schedule, packed = self._problem, self._schedule, packed_call(call)
+        amax = (self._run_spread if self._schedule.spreads else self._run_in_turn)(call, packed_call(call))
+        if layout := self._problem.epilogue.amax:
+            write_values(amax, layout.format, call.amax, 0, 0)
+
+    def _run_spread(self, call: Call, packed: bytes) -> Array:
+        problem, schedule = self._problem, self._schedule
+        spans = (
+            pieces(range(problem.batch), schedule.batches, 1),
+            pieces(range(problem.m), schedule.rows),
+            pieces(range(problem.n), schedule.columns),
+        )
+        boxes = [Box(*parts) for parts in itertools.product(*spans)]
+
+        def work(first: int, stop: int) -> list[float]:
+            with alone():
+                return [size for box in boxes[first:stop] for size in self._run_tile(call, packed, box)[1]]
+
+        with one_blas_thread():
+            shares = in_shares(work, len(boxes), schedule.rows * schedule.columns * problem.k)
+        return (
+            np.max([0.0, *itertools.chain(*shares)], keepdims=True) if problem.epilogue.amax else np.zeros(1)
+        )
+
+    def _run_in_turn(self, call: Call, packed: bytes) -> Array:
+        problem, schedule = self._problem, self._schedule
         epilogue, per_row = problem.epilogue, self._arrangement.bias_per_row
         # A bias gradient is finished for one band before the next is begun.
         extents = (problem.m, schedule.rows), (problem.n, schedule.columns)
@@ -57,8 +85,7 @@ class TiledPlan:
                 if totals is not None:
                     self._add_elements(packed, totals, batches, band)
                     self._write_bias(call.bias, totals, batches, band)
-        if epilogue.amax:
-            write_values(amax, epilogue.amax.format, call.amax, 0, 0)
+        return amax
 
     def _run_tile(self, call: Call, packed: bytes, box: Box) -> tuple[Array, list[float]]:
         has_product = bool(self._problem.k and call.alpha)

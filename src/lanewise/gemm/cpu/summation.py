@@ -8,11 +8,13 @@ import numpy as np
 from lanewise import ir
 from lanewise.formats.loops import in_shares
 from lanewise.formats.rows import E8M0, F64, Format
+from lanewise.gemm.cpu import spreading
 from lanewise.gemm.cpu.arrangement import Arrangement
 from lanewise.gemm.cpu.decoding import Decoder
 from lanewise.gemm.cpu.lines import KINDS, WIDTH, Array, Native
 from lanewise.gemm.cpu.products import BlasProduct, Product
 from lanewise.gemm.cpu.tiles import ALIGNMENT, Box, pieces, pitch_of, scratch, tile_bytes, tile_in
+from lanewise.host import threads
 from lanewise.host.arrays import address_of
 from lanewise.ir import Pointer, i32, i64, select
 
@@ -28,11 +30,18 @@ class Schedule:
     def __init__(self, arrangement: Arrangement, product: type[Product], parts: int) -> None:
         problem = arrangement.problem
         rows, columns, depth, self.transposed = product.tiling(problem.m, problem.n, arrangement.product_kind)
+        self.spreads = False
+        """Whether each core takes whole tiles."""
+        may_spread = product is BlasProduct and parts == 1 and not problem.epilogue.bias_gradient
+        if may_spread and (tile := spreading.tile_for(problem.batch, problem.m, problem.n, problem.k)):
+            self.spreads, (rows, columns) = True, tile
         self.depth = min(depth, _EXACT_DEPTH) if arrangement.in_integers else depth
         self.rows, self.columns = min(rows, problem.m), min(columns, problem.n)
         extents = [pitch_of(extent) for extent in (self.rows, self.columns, min(self.depth, problem.k))]
         largest = max(extents[axis] * extents[axis - 1] for axis in range(3))
         self.batches = min(max(_BATCHED_ELEMENTS // largest, 1), problem.batch)
+        if self.spreads:
+            self.batches = min(self.batches, max(problem.batch // threads.core_count(), 1))
         self.parts = list(pieces(range(problem.k), max(-(-problem.k // (parts * 32)) * 32, 1), 32))
         self.part_bytes = tile_bytes(
             self.stored((self.batches, self.rows, self.columns)), arrangement.sum_kind
