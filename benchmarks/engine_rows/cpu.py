@@ -63,11 +63,14 @@ def gemms():
     for *_, format in GEMMS:
         problems.gemm_problem(GEMM_SIZE, format)
     a, b, c = problems.random.standard_normal((3, GEMM_SIZE, GEMM_SIZE), np.float32)
-    with threadpool_limits(threads):
-        peer = best_seconds(lambda: np.matmul(a, b, out=c), at_least=1)
-    time.sleep(0.5)  # BLAS's threads spin for a while after their work.
-    for label, path, target, format in GEMMS:
-        seconds, work = gemm_seconds(threads, path, target, format), 2e-9 * GEMM_SIZE**3
+    peers, times = [], []
+    for _, *gemm in GEMMS:  # They take turns, and the peer's best counts, since a shared host's speed drifts.
+        with threadpool_limits(threads):
+            peers.append(best_seconds(lambda: np.matmul(a, b, out=c), at_least=0.5))
+        time.sleep(0.3)  # BLAS's threads spin for a while after their work.
+        times.append(gemm_seconds(threads, *gemm))
+    peer, work = min(peers), 2e-9 * GEMM_SIZE**3
+    for (label, _, target, _), seconds in zip(GEMMS, times, strict=True):
         row = speed_row(
             f"CPU, {label} GEMM, {target}, {GEMM_SIZE}³, {threads} threads", "", seconds, peer, 0.55
         )

@@ -1,5 +1,7 @@
 """Cases that the cuda engine's shortcuts could get wrong. They hold on both engines."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from support.matrix_registers import found, given, span
@@ -141,15 +143,17 @@ def test_one_kernel_takes_aligned_arguments_and_then_others(engine, workgroups):
         assert np.array_equal(copied, source * (np.arange(source.size) % stride < 16))
 
 
-@pytest.mark.parametrize("engine", ["cuda"], indirect=True)
+def refused_on_a_gpu(engine, message):
+    return pytest.raises(UnsupportedError, match=message) if engine == "cuda" else contextlib.nullcontext()
+
+
 def test_more_lds_than_the_gpu_has_is_refused(engine):
     kernel = lw.Device("gfx1250", engine=engine).load(kernel_code("", "gfx1250"))["test"]
-    with pytest.raises(UnsupportedError, match=r"needs 327680 bytes of LDS.*room for \d+"):
+    with refused_on_a_gpu(engine, r"needs 327680 bytes of LDS.*room for \d+"):
         kernel[1, 32, 320 << 10](0, 0)
 
 
-@pytest.mark.parametrize("engine", ["cuda"], indirect=True)
 def test_more_scratch_than_the_gpu_has_is_refused(engine):
     code = kernel_code("", "gfx942", **segments(scratch_bytes=256 << 10))
-    with pytest.raises(UnsupportedError, match=r"needs 262144 bytes of scratch.*room for \d+"):
+    with refused_on_a_gpu(engine, r"needs 262144 bytes of scratch.*room for \d+"):
         lw.Device("gfx942", engine=engine).load(code)["test"][1, 64](0, 0)

@@ -22,6 +22,8 @@ def loads(source, options):
 
 @pytest.mark.parametrize(("form", "level"), [(FOUR, "-O3"), (FIVE, "-O3"), (FIVE, "-O0")])
 def test_either_form_moves_the_tile(engine, form, level):
+    if (engine, level) == ("cuda", "-O0"):
+        pytest.skip("Unoptimised, it has 17,000 instructions, which take minutes to translate for a GPU.")
     source, destination = np.arange(1, 81, dtype=np.int32), np.zeros(80, np.int32)
     module = lw.Device("gfx1250", engine=engine).compile(SOURCE, options=[form, level, "-DPOLICY=0"])
     module["copy"][1, 32](source, destination)

@@ -66,8 +66,9 @@ torch.ones(1).cuda()"""
 
 def test_a_program_without_pytorch_loads_nothing_and_keeps_its_own_sitecustomize(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("owner = 'user'")
+    # Only gemm_utils's folder comes before the user's.
     program = """import sys, sitecustomize
-print(sitecustomize.owner, sys.path[1], sorted({"lanewise", "torch"} & sys.modules.keys()))"""
+print(sitecustomize.owner, sys.path[2], sorted({"lanewise", "torch"} & sys.modules.keys()))"""
     assert python(program, env=first_on_path(tmp_path)).stdout == f"user {tmp_path} []\n"
 
 
