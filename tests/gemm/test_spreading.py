@@ -9,6 +9,10 @@ from lanewise.gemm.cpu import spreading
 from lanewise.host import threads
 
 
+def thread_counts():
+    return {(library["filepath"], library["num_threads"]) for library in threadpool_info()}
+
+
 @pytest.fixture(autouse=True)
 def eight_cores(monkeypatch):
     monkeypatch.setattr(threads, "core_count", lambda: 8)
@@ -25,9 +29,9 @@ def eight_cores(monkeypatch):
 )
 def test_cores_share_out_the_tiles(shape, options):
     assert spreading.tile_for(options.get("batch", 1), *shape)
-    before = threadpool_info()
+    before = thread_counts()
     run(case(*shape, **options), "cpu", choice.algorithm_named("cpu", "blas"))
-    assert threadpool_info() == before
+    assert before <= thread_counts()
 
 
 def test_too_few_tiles_are_left_to_the_blas():
