@@ -102,10 +102,10 @@ def _submit(
 
 def _check_cooperative(launch: Launch, engine: Engine) -> None:
     for holder, resident in (
-        (launch.kernel.target, lambda: cooperative.resident_blocks(launch)),
-        (engine.describe(), lambda: engine.resident_workgroups(launch)),
+        (launch.kernel.target, cooperative.resident_blocks),
+        (engine.describe(), engine.resident_workgroups),
     ):
-        if (most := resident()) is not None and launch.workgroup_count > most:
+        if (most := resident(launch)) is not None and launch.workgroup_count > most:
             raise StatusError(
                 C.hipErrorCooperativeLaunchTooLarge,
                 f"The grid has {launch.workgroup_count} blocks, and {holder} holds {most}.",
