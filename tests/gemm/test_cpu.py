@@ -10,18 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.gemm_problems import (
-    FP8,
-    PACKED,
-    Case,
-    HostMemory,
-    Matrix,
-    case,
-    operand,
-    place,
-    random_case,
-    run,
-)
+from support.gemm_problems import FP8, PACKED, Case, Matrix, case, operand
+from support.gemm_random import random_case
+from support.gemm_running import HostMemory, place, run
 
 from lanewise import ir
 from lanewise.formats.rows import BF16, E2M1, E4M3, E8M0, F32, F64, I8, I32, find_format
@@ -244,7 +235,8 @@ _ON_ANOTHER_MACHINE = """
 import sys
 from lanewise import ir
 from lanewise.gemm import cpu
-from support.gemm_problems import case, operand, run
+from support.gemm_problems import case, operand
+from support.gemm_running import run
 
 size = int(sys.argv[1])
 vars(ir.host_machine()).update(vector_bytes=size, vector_registers=32, native_half=size == 64)

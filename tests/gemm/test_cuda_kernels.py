@@ -3,7 +3,9 @@
 
 import numpy as np
 import pytest
-from support.gemm_problems import FP8, Matrix, case, operand, random_case, run
+from support.gemm_problems import FP8, Matrix, case, operand
+from support.gemm_random import random_case
+from support.gemm_running import run
 
 from lanewise.formats.rows import E8M0
 from lanewise.gemm import cuda

@@ -1,7 +1,8 @@
 """Seeded random problems, through every algorithm that is offered for them."""
 
 import pytest
-from support.gemm_problems import algorithms, random_case, run
+from support.gemm_random import random_case
+from support.gemm_running import algorithms, run
 
 SEEDS = 60
 

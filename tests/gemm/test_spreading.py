@@ -1,7 +1,8 @@
 """Large products on a machine with many cores, whatever this one has."""
 
 import pytest
-from support.gemm_problems import Matrix, case, operand, run
+from support.gemm_problems import Matrix, case, operand
+from support.gemm_running import run
 from threadpoolctl import threadpool_info
 
 from lanewise.gemm import choice

@@ -1,14 +1,9 @@
-"""GEMM problems with their data, directed or random, and a runner that checks them on either engine.
+"""GEMM problems with their data.
 
-run(case(16, 64, 256, a="bf16", b="mxfp4", d="bf16", bias="f32", activation="gelu"), engine, algorithm)
-run(case(5, 7, 64, a=operand("e4m3", order="row", scales=("f32", 1, None)), data="special"), engine)
-for algorithm in algorithms(engine).ranked(random_case(seed).problem): ...
+case(16, 64, 256, a="bf16", b="mxfp4", d="bf16", bias="f32", activation="gelu")
+case(5, 7, 64, a=operand("e4m3", order="row", scales=("f32", 1, None)), data="special")
 """
 
-import ctypes
-import importlib
-import mmap
-import random
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +14,6 @@ from lanewise.gemm import reference
 from lanewise.gemm.problem import (
     Activation,
     BiasGradient,
-    Call,
     Epilogue,
     Layout,
     Operand,
@@ -67,7 +61,7 @@ class OperandForm:
         layout, scales, tile_depth = self.elements.layout(rows, k), None, 0
         if self.tiled:
             tile_depth = 128 // layout.format.bits
-            size = _round_up(rows, 16) * _round_up(k, 4 * tile_depth) * layout.format.bits
+            size = round_up(rows, 16) * round_up(k, 4 * tile_depth) * layout.format.bits
             layout = Layout(layout.format, layout.batch and size)
         if self.scales:
             format, block_rows, depth = self.scales
@@ -75,9 +69,7 @@ class OperandForm:
             grid, swizzled = (-(-rows // block_rows), -(-k // depth)), self.scale_order == "swizzled"
             place = replace(self.elements, format=format, order=self.scale_order).layout(*grid)
             if swizzled:
-                place = Layout(
-                    place.format, place.batch and _round_up(grid[0], 32) * _round_up(grid[1], 8) * 8
-                )
+                place = Layout(place.format, place.batch and round_up(grid[0], 32) * round_up(grid[1], 8) * 8)
             scales = Scales(place, block_rows, depth, swizzled)
         matrix_scale = Layout(F32, layout.batch and 32) if self.matrix_scale else None
         return Operand(layout, scales, matrix_scale, tile_depth, self.narrowed and find_format(self.narrowed))
@@ -105,7 +97,7 @@ def operand(
     return OperandForm(Matrix(name, order, pad, shared), scales, scale_order, matrix_scale, tiled, narrowed)
 
 
-def _round_up(count, step):
+def round_up(count, step):
     return -(-count // step) * step
 
 
@@ -230,7 +222,7 @@ class Case:
         format, scales = operand.layout.format, operand.scales
         offsets = reference.element_offsets(operand, shape)
         if operand.tile_depth:  # Its padding is there, and is zero.
-            padded = shape[0], _round_up(shape[1], 16), _round_up(shape[2], 4 * operand.tile_depth)
+            padded = shape[0], round_up(shape[1], 16), round_up(shape[2], 4 * operand.tile_depth)
             whole = reference.element_offsets(operand, padded)
             self._add(name, format, whole, np.zeros(whole.shape, format.code_dtype))
             self._write(name, format, offsets, self._elements(format, shape))
@@ -250,8 +242,8 @@ class Case:
             whole = offsets
             if scales.swizzled:
                 grid = (
-                    _round_up(offsets.shape[1], 32) * scales.rows,
-                    _round_up(offsets.shape[2], 8) * scales.depth,
+                    round_up(offsets.shape[1], 32) * scales.rows,
+                    round_up(offsets.shape[2], 8) * scales.depth,
                 )
                 whole = reference.scale_offsets(scales, (shape[0], *grid))
             self._add(name + "_scales", scales.layout.format, whole, None)
@@ -328,12 +320,12 @@ class Case:
 
     def _add(self, name, format, offsets, codes, output=False):
         self.buffers[name] = []
-        for part in offsets[:1].repeat(len(offsets), 0) if self._is_table(name) else [offsets]:
+        for part in offsets[:1].repeat(len(offsets), 0) if self.is_table(name) else [offsets]:
             size = (int(part.max()) + format.bits + 7) // 8 if part.size else 0
             start = GUARD_BYTES + self.misaligned * format.code_dtype.itemsize
             # What no element covers is NaN where it can be, so that reading it shows.
             poison = format.nan_code if format.bits == 8 and format.has_nan else 0xFF
-            data = np.full(_round_up(start + size + GUARD_BYTES, 8), poison, np.uint8)
+            data = np.full(round_up(start + size + GUARD_BYTES, 8), poison, np.uint8)
             writable = np.zeros(len(data) // format.code_dtype.itemsize, bool)
             if output:
                 writable[(start * 8 + part) // format.bits] = True
@@ -341,11 +333,11 @@ class Case:
         if codes is not None:
             self._write(name, format, offsets, codes)
 
-    def _is_table(self, name):
+    def is_table(self, name):
         return self.problem.indirect and name in ("a", "b", "c", "d")
 
     def _write(self, name, format, offsets, codes):
-        parts = [(offsets[0], part) for part in codes] if self._is_table(name) else [(offsets, codes)]
+        parts = [(offsets[0], part) for part in codes] if self.is_table(name) else [(offsets, codes)]
         for buffer, (places, part) in zip(self.buffers[name], parts, strict=True):
             places = places + buffer.start * 8
             if format.bits >= 8:
@@ -363,208 +355,3 @@ def _encode(values, format):
         return np.searchsorted(reference.values_of(np.arange(255), format), values).astype(np.uint8)
     values = np.rint(values) if format.is_integer else values
     return values.astype(format.dtype).view(format.code_dtype) & (1 << format.bits) - 1
-
-
-def random_case(seed, extremes=True):
-    """Without `extremes`, scaled values stay within f32's range, as a GPU needs."""
-    rng = random.Random(seed)
-
-    def chance(probability):
-        return rng.random() < probability
-
-    def size(*usual):
-        return 0 if chance(0.02) else rng.choice([*usual, rng.randint(1, 40), rng.randint(1, 200)])
-
-    def placing():
-        order = rng.choice(["column"] * 6 + ["row"] * 4 + ["none"])
-        return {"order": order, "pad": rng.choice([0, 0, 0, 1, 3, 16])}
-
-    def plain(name, narrowed=None):
-        scales = rng.choice([None] * 4 + [("f32", 1, None), ("f32", None, None)])
-        if name in FP8 and chance(0.3):
-            scales = rng.choice([("f32", 1, 128), ("f32", 128, 128)])
-        return formed(name, scales=scales, narrowed=narrowed, matrix_scale=chance(0.3))
-
-    def blocked():
-        name = rng.choice([*SCHEMES, "mxfp4", "mxfp8", *FP8[2:], "e2m1"])
-        scales = rng.choice([("ue5m3", 1, 16), ("e4m3", 1, 32), ("e8m0", 1, 16)]) if name == "e2m1" else None
-        return formed(name, scales=scales or ("e8m0", 1, 32), matrix_scale=chance(0.1))
-
-    def weight():
-        if chance(0.5):
-            return blocked() if chance(0.6) else plain(rng.choice(FP8))
-        block = rng.choice([(1, None), (1, 32), (1, 128), (1, 64), (128, 128), (3, 5), (16, 1), (None, 24)])
-        name = rng.choice(["i8", "i4", "i4", *FP8, *PACKED])
-        return formed(name, scales=(rng.choice(["f32", "f32", "f16", "bf16", "e8m0"]), *block))
-
-    def formed(name, **options):
-        form = operand(name, shared=chance(0.15), **placing(), **options)
-        tiled = form.elements.format in ("f16", "bf16", "e4m3", "e4m3fnuz", "e2m1") and chance(0.15)
-        swizzled = form.scales == ("e8m0", 1, 32) and chance(0.25)
-        return replace(form, tiled=tiled, scale_order="swizzled" if swizzled else placing()["order"])
-
-    kinds = ["f64", "f32", "narrowed", "i8", *["half", "fp8", "blocked", "weight"] * 2, "weight"]
-    kind, half = kinds[seed % len(kinds)], rng.choice(["f16", "bf16"])
-    outputs, biases = ["f32", "f32", "f16", "bf16"], ["f32", "f16", "bf16"]
-    if kind == "f64":
-        a, b, outputs, biases = formed("f64"), formed("f64"), ["f64"], ["f64"]
-    elif kind == "i8":
-        a, b = (formed("i8", scales=rng.choice([None, None, ("f32", 1, None)])) for _ in "ab")
-        outputs, biases = ["i32", "i32", "i8", "f32", "bf16"], ["i32", "f32"]
-    elif kind == "narrowed":
-        stored, *narrowed = rng.choice(
-            [("f32", "xf32", "xf32")] * 2 + [("f32", half, half), (half, *rng.choices(FP8, k=2))]
-        )
-        a, b = (plain(stored, to) for to in narrowed)
-    elif kind in ("f32", "half"):
-        a, b = (plain(half if kind == "half" else "f32") for _ in "ab")
-    elif kind == "fp8":
-        a, b, outputs = plain(rng.choice(FP8)), plain(rng.choice(FP8)), [*outputs, *FP8]
-    elif kind == "blocked":
-        a, b = blocked(), blocked()
-    else:
-        a, b = rng.sample([formed(rng.choice([half, half, "f32"])), weight()], 2)
-
-    d = Matrix(rng.choice(outputs), **placing())
-    options = {
-        "batch": 0 if chance(0.01) else rng.choice([1, 1, 1, 2, 3]),
-        "indirect": chance(0.1),
-        "precision": rng.choice(["promoted", "promoted", "fast", "strict"]),
-        "alpha": 0.0 if chance(0.04) else rng.choice([1.0, 1.0, 2.0, -3.0 if kind == "i8" else -0.3]),
-        "alpha_memory": rng.choice([None] * 6 + ["all", "row", "column"]),
-        "amax": chance(0.25),
-        "d_scale": chance(0.25),
-        "misaligned": chance(0.25),
-        "data": rng.choice(["normal"] * 3 + ["integers"] * 3 + ["special", "special", "codes"]),
-    }
-    if kind == "blocked" and chance(0.15) and extremes:
-        options["data"] = "extreme"
-    if chance(0.5):
-        other = Matrix(rng.choice(outputs), shared=chance(0.2), **placing())
-        options |= {"c": rng.choice(["d", other]), "beta": rng.choice([0.0, 1.0, 1.0, -2.0])}
-        options |= {"beta_memory": chance(0.25), "c_scale": chance(0.25)}
-    in_memory = [name for name in ("alpha", "beta") if options.get(name + "_memory") in ("all", True)]
-    if in_memory and chance(0.3):
-        options["zero"] = rng.choice(in_memory)
-    if chance(0.5):
-        options |= {"bias": rng.choice(biases), "bias_along": rng.choice(["row", "column"])}
-        options |= {"bias_per_batch": chance(0.4), "bias_gradient": rng.choice([None] * 4 + ["a", "b", "d"])}
-    if chance(0.6):
-        options["activation"] = rng.choice(["relu", "gelu", "relu", "gelu", "sigmoid", "swish", "clamp"])
-        options["gradient"] = options["activation"] in ("relu", "gelu") and chance(0.35)
-    if options.get("gradient") or chance(0.2):
-        options["aux"] = Matrix(rng.choice(outputs), **placing())
-        options["aux_scale"] = not options.get("gradient") and chance(0.4)
-    m, n, k = size(1, 4, 16, 128), size(1, 8, 64, 130), size(32, 128, 256, 288, rng.randint(200, 1100))
-    return case(m, n, k, a, b, d, seed=seed, **options)
-
-
-class HostMemory:
-    """With `fenced`, each buffer ends where an unreadable page starts."""
-
-    stream = 0
-
-    def __init__(self, fenced=False):
-        self.fenced, self.arrays = fenced, {}
-
-    def put(self, data, end=None):
-        kept = len(data) if end is None or not self.fenced else end
-        size = _round_up(kept, mmap.PAGESIZE)
-        pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
-        ctypes.CDLL(None).mprotect(
-            ctypes.c_void_p(pages.ctypes.data + size), ctypes.c_size_t(mmap.PAGESIZE), 0
-        )
-        array = pages[size - kept : size] if self.fenced else pages[:kept]
-        array[:] = data[:kept]
-        self.arrays[array.ctypes.data] = array
-        return array.ctypes.data
-
-    def get(self, address):
-        return self.arrays[address]
-
-    def free(self):
-        self.arrays.clear()
-
-
-class GpuMemory:
-    def __init__(self):
-        from lanewise.host.cuda import gpu
-
-        self.gpu, self.sizes = gpu(), {}
-        self.handle = self.gpu.stream()
-        self.stream = int(self.handle)
-
-    def put(self, data, end=None):
-        address = int(self.gpu.call("cuMemAlloc", max(len(data), 1)))
-        self.gpu.call("cuMemcpyHtoDAsync", address, data.ctypes.data, len(data), self.handle)
-        self.gpu.wait(self.handle)
-        self.sizes[address] = len(data)
-        return address
-
-    def get(self, address):
-        data = np.empty(self.sizes[address], np.uint8)
-        self.gpu.call("cuMemcpyDtoHAsync", data.ctypes.data, address, len(data), self.handle)
-        self.gpu.wait(self.handle)
-        return data
-
-    def free(self):
-        for address in self.sizes:
-            self.gpu.driver.cuMemFree(address)
-
-
-def place(case, memory):
-    """Copy a case's buffers into `memory`. Returns its call, and each buffer with the address of its copy."""
-    addresses, placed = {}, []
-    for name, buffers in case.buffers.items():
-        bases = [memory.put(buffer.data, buffer.start + buffer.size) for buffer in buffers]
-        placed += [(name, *pair) for pair in zip(buffers, bases, strict=True)]
-        starts = [base + buffer.start for buffer, base in zip(buffers, bases, strict=True)]
-        addresses[name] = (
-            memory.put(np.array(starts, np.uint64).view(np.uint8)) if case._is_table(name) else starts[0]
-        )
-    if case.in_place:
-        addresses["c"] = addresses["d"]
-    return Call(**addresses, **case.numbers, stream=memory.stream), placed
-
-
-def algorithms(engine):
-    """The module that has `ALGORITHMS` and `ranked`."""
-    return importlib.import_module(f"lanewise.gemm.{engine}")
-
-
-def run(case, engine="cpu", algorithm=None, *, fenced=False, repeats=1):
-    """Run the case, by default with the best algorithm, and assert that it is right. Returns D's error.
-
-    With `repeats`, it runs again on the same workspace, which only suits a case whose D is not its C.
-    """
-    problem, host = case.problem, HostMemory()
-    algorithm = algorithm or algorithms(engine).ranked(problem)[0]
-    host_call, on_host = place(case, host)
-    narrow_sum = reference.tensor_core_sum(problem) if engine == "cuda" else None
-    expected = reference.evaluate(problem, host_call, narrow_sum)
-    about = f"\n{algorithm.name}: {case}"
-
-    memory = GpuMemory() if engine == "cuda" else HostMemory(fenced)
-    try:
-        call, placed = place(case, memory)
-        size, start = algorithm.workspace_bytes(problem), GUARD_BYTES + case.misaligned
-        workspace = memory.put(np.full(start + size + GUARD_BYTES, 0xFF, np.uint8))
-        plan = algorithm.plan(problem)
-        for _ in range(repeats):
-            plan(call._replace(workspace=workspace + start if size else 0))
-        after = memory.get(workspace)
-        assert (np.delete(after, np.s_[start : start + size]) == 0xFF).all(), (
-            "Wrote past the workspace." + about
-        )
-        for (name, buffer, address), (*_, host_address) in zip(placed, on_host, strict=True):
-            after = memory.get(address)
-            stray = np.flatnonzero((after != buffer.data[: len(after)]) & ~buffer.writable[: len(after)])
-            assert not stray.size, (
-                f"Wrote {stray.size} stray bytes, from {name}{stray[0] - buffer.start:+}." + about
-            )
-            host.get(host_address)[: len(after)] = after
-    finally:
-        memory.free()
-    verdict = reference.check(problem, host_call, expected)
-    assert verdict.failure is None, verdict.failure + about
-    return verdict.error
